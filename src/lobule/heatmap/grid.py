@@ -1,0 +1,28 @@
+"""Four probabilities for each patch of a regular grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lobule.geometry import UM2_PER_MM2, Box, Floats, Mask
+
+
+@dataclass(frozen=True)
+class Heatmap:
+    """The grid starts at the slide's top left corner, so its last row and column may overhang."""
+
+    patch_um: float
+    probabilities: Floats  # (rows, columns, 4) in the order of DIAGNOSES; 0 where nothing was read
+    tissue: Floats  # (rows, columns): the share of each patch that is tissue and was read
+
+    @property
+    def read(self) -> Mask:
+        return np.asarray(self.tissue > 0)
+
+    @property
+    def areas_mm2(self) -> Floats:
+        """The tissue that was read in each patch."""
+        return self.tissue * (self.patch_um**2 / UM2_PER_MM2)
+
+    def box(self, row: int, column: int) -> Box:
+        return Box(column * self.patch_um, row * self.patch_um, self.patch_um, self.patch_um)
