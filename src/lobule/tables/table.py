@@ -1,0 +1,127 @@
+"""A table of text cells, whose faults are named by row and column."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lobule.errors import LobuleError
+from lobule.tables.numbers import NumberReader
+
+# How R, pandas, Excel and databases write an empty cell.
+_MISSING = frozenset({"", "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
+
+
+class TableError(LobuleError):
+    """A table cannot be read, or lacks what is needed of it."""
+
+
+def name_key(name: str) -> str:
+    """What is left of a header or label when letter case and spacing are ignored."""
+    return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows count from 0, and columns are found whatever their letter case or spacing."""
+
+    path: Path
+    columns: tuple[str, ...]
+    rows: list[tuple[str, ...]]
+    row_numbers: list[int]  # as a spreadsheet shows them
+    row_names: list[str] | None = None  # R's unnamed first column
+    delimiter: str = ","
+    _readers: dict[tuple[int, ...], NumberReader] = field(
+        default_factory=dict, repr=False, compare=False
+    )
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, column: str) -> bool:
+        return name_key(column) in self._positions
+
+    def find(self, *names: str) -> str | None:
+        """The first of these columns that the table has, as the table spells it."""
+        return next((self.columns[self._position(n)] for n in names if n in self), None)
+
+    def require(self, columns: Iterable[str]) -> None:
+        """Raise a TableError that names the columns that are missing, if any are."""
+        if missing := [column for column in columns if column not in self]:
+            noun = "column" if len(missing) == 1 else f"{len(missing)} columns"
+            raise TableError(
+                f"{self.path} lacks the {noun} {_some(missing)}. "
+                f"Its header has {_some(self.columns)}; add or rename what is missing."
+            )
+
+    def where(self, row: int, column: str | None = None) -> str:
+        """A row or cell in words, to begin a message with."""
+        place = f"{self.path}, row {self.row_numbers[row]}"
+        return place if column is None else f"{place}, column '{self.find(column) or column}'"
+
+    def text(self, row: int, column: str) -> str:
+        """The cell as it is written. The column must exist."""
+        return self.rows[row][self._position(column)]
+
+    def optional(self, row: int, column: str) -> str | None:
+        """The cell, or None if it is blank or NA, or if there is no such column."""
+        if column not in self:
+            return None
+        text = self.text(row, column)
+        return None if text in _MISSING else text
+
+    def record(self, row: int) -> dict[str, str]:
+        return dict(zip(self.columns, self.rows[row], strict=True))
+
+    def number(self, row: int, column: str) -> float | None:
+        """The cell's finite number; None where `optional` gives None; else a TableError."""
+        if self.optional(row, column) is None:
+            return None
+        position = self._position(column)
+        return self._number(row, position, self._reader((position,)))
+
+    def numbers(self, columns: Sequence[str]) -> NDArray[np.float64]:
+        """An array of shape (rows, columns). Every cell must hold a finite number."""
+        self.require(columns)
+        positions = tuple(map(self._position, columns))
+        reader = self._reader(positions)
+        values = np.empty((len(self), len(positions)))
+        for row in range(len(self)):
+            values[row] = [self._number(row, position, reader) for position in positions]
+        return values
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name_key(column): position for position, column in enumerate(self.columns)}
+
+    def _position(self, column: str) -> int:
+        self.require([column])
+        return self._positions[name_key(column)]
+
+    def _reader(self, positions: tuple[int, ...]) -> NumberReader:
+        if positions not in self._readers:
+            cells = (row[position] for row in self.rows for position in positions)
+            self._readers[positions] = NumberReader(cells, commas_likely=self.delimiter == ";")
+        return self._readers[positions]
+
+    def _number(self, row: int, position: int, reader: NumberReader) -> float:
+        text = self.rows[row][position]
+        try:
+            if text in _MISSING:
+                raise ValueError("the value is missing. Fill it in, or remove the row")
+            if not math.isfinite(value := reader.read(text)):
+                raise ValueError(f"{text[:40]!r} is too large. Correct the cell")
+        except ValueError as error:
+            raise TableError(f"{self.where(row, self.columns[position])}: {error}.") from None
+        return value
+
+
+def _some(names: Sequence[str], shown: int = 6) -> str:
+    listed = ", ".join(repr(name[:40]) for name in names[:shown])
+    return listed if len(names) <= shown else f"{listed} and {len(names) - shown} more"

@@ -1,0 +1,33 @@
+"""CSV files whose text a spreadsheet never runs as a formula."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from lobule.files import replacing_file
+
+# Text that already has apostrophes there is guarded too, so that the guard can be undone.
+_FORMULA = re.compile(r"['\s]*[=+\-@]")
+_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
+
+
+def write_table(path: str | Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
+    """Write a UTF-8 CSV file atomically. Each row is a sequence of cells; None is a blank."""
+    with (
+        replacing_file(Path(path)) as partial,
+        partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
+    ):
+        writer = csv.writer(file)
+        writer.writerow(map(_guarded, columns))
+        writer.writerows(map(_guarded, row) for row in rows)
+
+
+def unguarded(cell: str) -> str:
+    """The text that `write_table` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def _guarded(cell: object) -> str:
+    text = "" if cell is None else str(cell)
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
