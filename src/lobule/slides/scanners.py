@@ -1,0 +1,88 @@
+"""Scanners' own formats, through OpenSlide or a library with its interface."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import openslide
+
+from lobule.errors import DamagedRegionError, SlideError
+from lobule.geometry import Pixels
+from lobule.slides.pyramid import Pyramid, on_glass, place_level
+from lobule.slides.scale import mpp_pair, positive_number
+
+_CACHE_BYTES = 32 * 2**20
+
+
+class ScannerSlide(Pyramid):
+    """Each read has a handle to itself: after one error, an OpenSlide handle fails for good."""
+
+    def __init__(self, reader: str, open_handle: Callable[[], Any]) -> None:
+        self._open_handle = open_handle
+        handle = open_handle()
+        self._idle = [handle]
+        self._downsamples = handle.level_downsamples
+        properties = handle.properties
+        super().__init__(
+            [place_level(handle.dimensions, size) for size in handle.level_dimensions],
+            {"reader": reader, "format": properties["openslide.vendor"]},
+        )
+        self.mpp = _stated_scale(properties)
+        x, y = (int(properties.get(f"openslide.bounds-{axis}", 0)) for axis in "xy")
+        self.origin_px = (x, y)
+
+    def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        try:
+            handle = self._idle.pop()
+        except IndexError:
+            handle = self._reopen()
+        corner = (round(x * self._downsamples[level]), round(y * self._downsamples[level]))
+        try:
+            region = handle.read_region(corner, level, (width, height))
+        except Exception as error:  # each library and codec has errors of its own
+            handle.close()
+            raise DamagedRegionError(f"Part of the image cannot be decoded ({error}).") from error
+        self._idle.append(handle)
+        return on_glass(np.asarray(region))
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _reopen(self) -> Any:
+        try:
+            return self._open_handle()
+        except Exception as error:
+            raise SlideError(
+                f"The file changed or went away while it was being read ({error}); try again."
+            ) from error
+
+
+def open_with_openslide(path: Path) -> ScannerSlide:
+    cache = openslide.OpenSlideCache(_CACHE_BYTES)
+
+    def open_handle() -> openslide.OpenSlide:
+        handle = openslide.OpenSlide(path)
+        handle.set_cache(cache)
+        return handle
+
+    return ScannerSlide("OpenSlide", open_handle)
+
+
+def open_kfb(path: Path) -> ScannerSlide:
+    try:
+        import kfbslide
+    except ImportError:
+        raise SlideError(
+            "KFB slides need the kfb extra; install it with `pip install 'lobule[kfb]'`."
+        ) from None
+    return ScannerSlide("kfbslide", lambda: kfbslide.OpenSlide(str(path)))
+
+
+def _stated_scale(properties: Mapping[str, str]) -> tuple[float, float] | None:
+    if stated := mpp_pair(properties.get("openslide.mpp-x"), properties.get("openslide.mpp-y")):
+        return stated
+    unit_um = {"centimeter": 1e4, "inch": 25_400}.get(properties.get("tiff.ResolutionUnit", ""))
+    across, down = (positive_number(properties.get(f"tiff.{axis}Resolution")) for axis in "XY")
+    return (unit_um / across, unit_um / down) if unit_um and across and down else None
