@@ -1,0 +1,106 @@
+"""GeoJSON as QuPath, the Digital Slide Archive and scripts write it."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import shapely
+
+from lobule.outlines.outline import (
+    MAX_NESTING,
+    Area,
+    Drawing,
+    OutlineError,
+    as_points,
+    enclosed_by,
+    only_area,
+    refuse_tangles,
+)
+
+_MEMBERS = {"FeatureCollection": "features", "GeometryCollection": "geometries"}
+_MARKS = ("Point", "MultiPoint", "MultiLineString")
+_TOO_DEEP = f"it is nested more than {MAX_NESTING} deep"
+
+
+def read_geojson(content: bytes) -> list[Drawing]:
+    try:
+        document = json.loads(content)
+    except RecursionError:
+        raise OutlineError(_TOO_DEEP) from None
+    except ValueError as error:
+        raise OutlineError(
+            f"it is not valid JSON ({error}). Export it again, or save it as UTF-8"
+        ) from None
+    return list(_drawings(document, (), 0))
+
+
+def _drawings(node: Any, names: tuple[str, ...], depth: int) -> Iterator[Drawing]:
+    if depth > MAX_NESTING:
+        raise OutlineError(_TOO_DEEP)
+    if isinstance(node, list):
+        for member in node:
+            yield from _drawings(member, names, depth + 1)
+        return
+    kind = node.get("type") if isinstance(node, dict) else None
+    if not isinstance(kind, str):
+        raise OutlineError("it is JSON, but not GeoJSON. Export the outlines as GeoJSON")
+    names = _names(node) or names
+    if kind in _MEMBERS:
+        yield from _drawings(node.get(_MEMBERS[kind]), names if kind[0] == "G" else (), depth + 1)
+    elif kind == "Feature":
+        if node.get("geometry") is not None and not _is_cell(node):
+            yield from _drawings(node["geometry"], names, depth + 1)
+    elif kind not in _MARKS:
+        for shape in _shapes(kind, _listed(node.get("coordinates"))):
+            yield Drawing(names, shape)
+
+
+def _properties(node: dict[str, Any]) -> dict[str, Any]:
+    properties = node.get("properties")
+    return properties if isinstance(properties, dict) else {}
+
+
+def _is_cell(feature: dict[str, Any]) -> bool:
+    return "nucleusGeometry" in feature or _properties(feature).get("objectType") == "cell"
+
+
+def _names(node: dict[str, Any]) -> tuple[str, ...]:
+    names = []
+    for holder in (_properties(node), node):
+        for key in ("classification", "label", "name"):
+            name = holder.get(key)
+            if isinstance(name, dict):
+                name = name.get("name") or name.get("value") or name.get("names")
+            if isinstance(name, list):  # QuPath's derived classes, such as "Tumor: Positive"
+                name = ": ".join(part for part in name if isinstance(part, str))
+            if isinstance(name, str | int) and str(name).strip():
+                names.append(str(name).strip())
+    return tuple(names)
+
+
+def _listed(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise OutlineError("a geometry's coordinates are not lists of points")
+    return value
+
+
+def _ring(positions: Any) -> Area:
+    return enclosed_by(as_points([_listed(position)[:2] for position in _listed(positions)]))
+
+
+def _polygon(rings: list[Any]) -> Area:
+    shell, *holes = map(_ring, rings or [[]])
+    if not holes:
+        return shell
+    refuse_tangles(holes, "too many holes lie on top of each other")
+    return only_area(shell.difference(shapely.union_all(holes)))
+
+
+def _shapes(kind: str, coordinates: list[Any]) -> list[Area]:
+    if kind == "Polygon":
+        return [_polygon(coordinates)]
+    if kind == "MultiPolygon":
+        return [_polygon(_listed(rings)) for rings in coordinates]
+    if kind == "LineString":  # an area only if it ends where it began
+        return [_ring(coordinates)] if coordinates[:1] == coordinates[-1:] else []
+    raise OutlineError(f"GeoJSON has no geometry of type {kind[:40]!r}")

@@ -1,0 +1,129 @@
+"""The XML of ASAP and of ImageScope."""
+
+import io
+import re
+from collections.abc import Iterator
+from xml.etree.ElementTree import Element, ParseError
+
+import numpy as np
+import shapely
+from defusedxml import DefusedXmlException
+from defusedxml.ElementTree import iterparse
+from numpy.typing import NDArray
+
+from lobule.outlines.outline import (
+    MAX_NESTING,
+    Area,
+    Drawing,
+    OutlineError,
+    as_points,
+    enclosed_by,
+)
+
+_Points = dict[Element, NDArray[np.float64]]
+
+_ASAP_MARKS = ("dot", "pointset", "measurement")
+_IMAGESCOPE_RECTANGLE, _IMAGESCOPE_ELLIPSE = "1", "2"
+_IMAGESCOPE_MARKS = ("3", "4", "5")  # arrow, ruler, counter
+_DEFAULT_NAME = re.compile(r"(Annotation|Layer) \d+|None|Description|")
+
+
+def read_xml(content: bytes) -> list[Drawing]:
+    root, points = _parse(content)
+    if root.tag == "ASAP_Annotations":
+        return list(_asap(root, points))
+    if root.tag == "Annotations":
+        return list(_imagescope(root, points))
+    raise OutlineError(
+        f"its first element, <{root.tag[:40]}>, is neither ASAP's nor ImageScope's. "
+        "Export the outlines from one of those, or as GeoJSON"
+    )
+
+
+def _parse(content: bytes) -> tuple[Element, _Points]:
+    """Each list of points becomes an array as soon as it ends, which keeps the tree small."""
+    points: _Points = {}
+    depth = 0
+    try:
+        for event, element in iterparse(io.BytesIO(content), events=("start", "end")):
+            depth += 1 if event == "start" else -1
+            if depth > MAX_NESTING:
+                raise OutlineError(f"its elements are nested more than {MAX_NESTING} deep")
+            if event == "end" and element.tag in ("Coordinates", "Vertices"):
+                points[element] = _points_in(element)
+                element.clear()
+    except DefusedXmlException:
+        raise OutlineError("it declares XML entities, which no annotation tool does") from None
+    except (ParseError, LookupError, ValueError) as error:
+        raise OutlineError(
+            f"it is not well-formed XML ({error}). Export it again, or save it as UTF-8"
+        ) from None
+    return element, points
+
+
+def _points_in(element: Element) -> NDArray[np.float64]:
+    # Both tools write decimals the way the computer's language does.
+    points = as_points([[p.get(axis, "").replace(",", ".") for axis in "XY"] for p in element])
+    order = [point.get("Order", "") for point in element]
+    if all(map(str.isdecimal, order)) and len(set(order)) == len(order):
+        return points[np.argsort(np.array(order, float))]
+    return points
+
+
+def _points_of(parent: Element, tag: str, points: _Points) -> NDArray[np.float64]:
+    element = parent.find(tag)
+    return as_points([]) if element is None else points[element]
+
+
+def _given(*names: str | None) -> tuple[str, ...]:
+    stripped = [(name or "").strip() for name in names]
+    return tuple(name for name in stripped if not _DEFAULT_NAME.fullmatch(name))
+
+
+def _area(points: NDArray[np.float64], rectangle: bool) -> Area:
+    if rectangle and len(points) == 2:
+        return shapely.box(*points.min(axis=0), *points.max(axis=0))
+    return enclosed_by(points)
+
+
+def _asap(root: Element, points: _Points) -> Iterator[Drawing]:
+    parents = {group.get("Name"): group.get("PartOfGroup") for group in root.iter("Group")}
+    for annotation in root.iterfind("Annotations/Annotation"):
+        kind = annotation.get("Type", "").strip().casefold()
+        if kind in _ASAP_MARKS:
+            continue
+        groups = [annotation.get("PartOfGroup")]
+        while parents.get(groups[-1]) not in (None, *groups):
+            if len(groups) > MAX_NESTING:
+                raise OutlineError(f"its groups are nested more than {MAX_NESTING} deep")
+            groups.append(parents[groups[-1]])
+        # A spline is taken as the polygon through its points.
+        shape = _area(_points_of(annotation, "Coordinates", points), kind == "rectangle")
+        yield Drawing(_given(*groups, annotation.get("Name")), shape)
+
+
+def _attributes(element: Element) -> list[str | None]:
+    attributes = element.findall("Attributes/Attribute")[:MAX_NESTING]
+    return [attribute.get("Value") or attribute.get("Name") for attribute in attributes]
+
+
+def _ellipse(corners: NDArray[np.float64]) -> Area:
+    angles = np.linspace(0, 2 * np.pi, 128, endpoint=False)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    return enclosed_by(corners.mean(axis=0) + circle * np.ptp(corners, axis=0) / 2)
+
+
+def _imagescope(root: Element, points: _Points) -> Iterator[Drawing]:
+    for number, layer in enumerate(root.iterfind("Annotation")):
+        layer_names = _given(layer.get("Name"), *_attributes(layer))
+        for region in layer.iterfind("Regions/Region"):
+            kind = region.get("Type")
+            if kind in _IMAGESCOPE_MARKS:
+                continue
+            vertices = _points_of(region, "Vertices", points)
+            if kind == _IMAGESCOPE_ELLIPSE and len(vertices) == 2:
+                shape = _ellipse(vertices)
+            else:
+                shape = _area(vertices, kind == _IMAGESCOPE_RECTANGLE)
+            names = _given(region.get("Text"), *_attributes(region)) + layer_names
+            yield Drawing(names, shape, number, negative=region.get("NegativeROA") == "1")
