@@ -1,21 +1,136 @@
 """Find the slides in a folder, and the files that make up each."""
 
+import os
+import re
+import warnings
 from collections.abc import Iterable
-from pathlib import Path
+from functools import lru_cache
+from pathlib import Path, PureWindowsPath
 
-_SUFFIXES = {".svs", ".tif", ".tiff", ".ndpi", ".mrxs", ".dcm", ".png", ".jpg", ".jpeg", ".vsi"}
+from lobule.errors import SlideError
+from lobule.slides.formats import READABLE, UNREADABLE
+
+_INDEX_BYTES = 2**20
+_NAMED_FILE = re.compile(
+    r"^[ \t]*(?:FILE_\d+|INDEXFILE|ImageFile[(\d,)]*|MapFile|OptimisationFile|MacroImage)"
+    r"[ \t]*=[ \t]*(\S[^\r\n]*)",
+    re.MULTILINE,
+)
+_RESULT_FILES = {"result.json", "receipt.json"}
+_SERIES_UID = 0x0020000E
 
 
 def find_slides(folder: str | Path) -> list[Path]:
-    """Every slide under the folder, once, including those in formats that cannot be read."""
-    return sorted(path for path in Path(folder).rglob("*") if path.suffix.lower() in _SUFFIXES)
+    """Every slide under the folder, once, including those in formats that cannot be read.
+
+    Hidden files and Lobule's own results are passed over. A folder that cannot be listed is
+    returned as if it were a slide, so that it fails in plain sight.
+    """
+    found: list[Path] = []
+    visited = set()
+    for parent, folders, names in os.walk(
+        folder, onerror=lambda error: found.append(Path(error.filename)), followlinks=True
+    ):
+        if (real := Path(parent).resolve()) in visited or _RESULT_FILES.issubset(names):
+            folders.clear()
+            continue
+        visited.add(real)
+        paths = (Path(parent, name) for name in names if not name.startswith("."))
+        slides = [path for path in paths if _looks_like_slide(path)]
+        slides += [Path(parent, name) for name in folders if name.lower().endswith(".zarr")]
+        parts = {name for slide in slides for name in _own_folders(slide)}
+        folders[:] = sorted(n for n in folders if n not in parts and not n.startswith("."))
+        found += slides
+    return one_path_per_slide(sorted(found))
 
 
 def one_path_per_slide(paths: Iterable[Path]) -> list[Path]:
-    """Drop the paths that are companions of another."""
-    return list(paths)
+    """Drop the paths that are parts of another's slide. A DICOM series keeps its largest file."""
+    paths = list(paths)
+    parts = {part for path in paths for part in companions(path)}
+    series: dict[tuple[Path, str], list[Path]] = {}
+    for path in paths:
+        if uid := _dicom_series(path):
+            series.setdefault((path.parent, uid), []).append(path)
+    for files in series.values():
+        parts |= set(files) - {max(sorted(files), key=lambda file: file.stat().st_size)}
+    return [path for path in paths if path not in parts]
 
 
 def slide_files(path: str | Path) -> list[Path]:
-    """Every file that holds the slide, without opening it."""
-    return [Path(path)]
+    """Every file that holds the slide, found without opening it. The path itself is first."""
+    path = Path(path)
+    if uid := _dicom_series(path):
+        beside = sorted(file for file in path.parent.iterdir() if not file.name.startswith("."))
+        return [path, *(file for file in beside if file != path and _dicom_series(file) == uid)]
+    return [path, *(file for file in companions(path) if file.is_file())]
+
+
+def with_companions(path: Path) -> Path:
+    """The path beside which the slide's other files lie: a link's target, if they are there."""
+    if path.is_symlink() and path.suffix.lower() in {".mrxs", ".vms", ".vmu"}:
+        return path if path.with_suffix("").is_dir() else Path(os.path.realpath(path))
+    return path
+
+
+def companions(path: Path) -> list[Path]:
+    """The other files that a MIRAX or Hamamatsu index names, whether or not they exist."""
+    path = with_companions(path)
+    if path.suffix.lower() == ".mrxs":
+        index = path.with_suffix("") / "Slidedat.ini"
+        return [index, *_named_in(index)]
+    return _named_in(path) if path.suffix.lower() in {".vms", ".vmu"} else []
+
+
+def check_companions(path: Path) -> None:
+    if missing := [file for file in companions(path) if not file.is_file()]:
+        names = ", ".join(f"{file.parent.name}/{file.name}" for file in missing[:5])
+        more = f" and {len(missing) - 5} more" if len(missing) > 5 else ""
+        raise SlideError(
+            f"The slide's companion files are missing ({names}{more}); copy them along with it."
+        )
+
+
+def _named_in(index: Path) -> list[Path]:
+    try:
+        with index.open(encoding="utf-8", errors="replace") as file:
+            names = _NAMED_FILE.findall(file.read(_INDEX_BYTES))
+    except OSError:
+        return []
+    return [index.parent / PureWindowsPath(name.strip()).name for name in names]
+
+
+def _own_folders(slide: Path) -> list[str]:
+    folders = {".mrxs": [slide.stem], ".vsi": [f"_{slide.stem}_"], ".zarr": [slide.name]}
+    return folders.get(slide.suffix.lower(), [])
+
+
+def _looks_like_slide(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    return suffix in READABLE or suffix in UNREADABLE or _dicom_series(path) is not None
+
+
+def _dicom_series(path: Path) -> str | None:
+    """DICOM files often have no extension, or a name that is all numbers and dots."""
+    if not re.fullmatch(r"|\.dcm|\.dicom|\.\d+", path.suffix.lower()):
+        return None
+    try:
+        stat = path.stat()
+        return _read_series(path, stat.st_mtime_ns, stat.st_size) if path.is_file() else None
+    except OSError:
+        return None
+
+
+@lru_cache(maxsize=2**16)
+def _read_series(path: Path, *_version: int) -> str | None:
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        if file.read(132)[128:] != b"DICM":
+            return None
+        from pydicom.filereader import read_partial
+
+        file.seek(0)
+        try:
+            header = read_partial(file, stop_when=lambda tag, *_: tag > _SERIES_UID)
+            return str(header.SeriesInstanceUID)
+        except Exception:  # noqa: BLE001 - a broken file stands alone, and fails when it is opened
+            return None if path.name == "DICOMDIR" else path.name

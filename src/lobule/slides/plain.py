@@ -1,16 +1,25 @@
 """PNG, JPEG and the other formats that hold one picture, which is decoded whole."""
 
+import re
 import warnings
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, PngImagePlugin, UnidentifiedImageError
+from PIL import Image, PngImagePlugin
 
 from lobule.errors import SlideError
 from lobule.geometry import Pixels
 from lobule.slides.pyramid import MAX_DECODED_PIXELS, TO_PYRAMID, Level, Pyramid, on_glass
 
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "JPEG2000", "GIF", "PPM")
+_SIGNATURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG",
+    "BMP": rb"BM",
+    "WEBP": rb"RIFF....WEBP",
+    "JPEG2000": rb"....jP  |\xff\x4f\xff\x51",
+    "GIF": rb"GIF8",
+    "PPM": rb"P[56]\s",
+}
 
 # Pillow rejects a PNG with an ICC profile over 1 MB; a scanner's can be 13 MB.
 PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, 32 * 2**20)
@@ -37,20 +46,19 @@ class PlainImage(Pyramid):
         self._image.close()
 
 
+def is_plain(header: bytes) -> bool:
+    return any(re.match(signature, header, re.DOTALL) for signature in _SIGNATURES.values())
+
+
 def _load(path: Path) -> tuple[Image.Image, int]:
     try:
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            image = Image.open(file, formats=_FORMATS)
+            image = Image.open(file, formats=list(_SIGNATURES))
             if image.width * image.height > MAX_DECODED_PIXELS:
                 raise Image.DecompressionBombError
             # A camera's JPEG may carry a preview as a second frame.
             frames = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
             image.load()
-    except UnidentifiedImageError:
-        raise SlideError(
-            "The file is not a slide or an image in a format that Lobule knows; "
-            "check that it is the right file and was copied whole."
-        ) from None
     except Image.DecompressionBombError:
         raise SlideError(
             f"The image is past the limit of {MAX_DECODED_PIXELS // 10**6} megapixels "

@@ -24,6 +24,7 @@ class Level(NamedTuple):
     height: int
     step_x: float
     step_y: float
+    reduced: bool = False  # not stored, but decoded from a finer level at reduced scale
 
 
 class Pyramid(ABC):
@@ -50,8 +51,8 @@ def check_size(width: int, height: int) -> None:
         raise SlideError("The image has no pixels; export the slide again.")
     if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
         raise SlideError(
-            f"The image claims {width:,} × {height:,} pixels, past the limit of {MAX_SIDE:,} a side "
-            f"and {MAX_PIXELS // 10**9} gigapixels; if that is true, export it in parts."
+            f"The image claims {width:,} × {height:,} pixels, past the limit of {MAX_SIDE:,} "
+            f"a side and {MAX_PIXELS // 10**9} gigapixels; if that is true, export it in parts."
         )
 
 
@@ -71,7 +72,7 @@ def place_level(
     sides = zip(full, size, tile, strict=True)
     if all(math.ceil(whole / step / side) * side == part for whole, part, side in sides):
         return Level(math.ceil(full[0] / step), math.ceil(full[1] / step), step, step)
-    return Level(*size, *ratios)
+    return Level(*size, ratios[0], ratios[1])
 
 
 def on_glass(rgba: Pixels) -> Pixels:

@@ -14,6 +14,8 @@ from lobule.slides.scale import mpp_pair, positive_number
 
 _CACHE_BYTES = 32 * 2**20
 
+OpenSlideError = openslide.OpenSlideError
+
 
 class ScannerSlide(Pyramid):
     """Each read has a handle to itself: after one error, an OpenSlide handle fails for good."""
@@ -57,6 +59,10 @@ class ScannerSlide(Pyramid):
             raise SlideError(
                 f"The file changed or went away while it was being read ({error}); try again."
             ) from error
+
+
+def detect_vendor(path: Path) -> str | None:
+    return openslide.OpenSlide.detect_format(path)
 
 
 def open_with_openslide(path: Path) -> ScannerSlide:

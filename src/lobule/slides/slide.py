@@ -1,47 +1,16 @@
-"""A slide, read at any place and scale by one resampling for every format."""
+"""A slide, read at any place and scale."""
 
-import math
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from lobule.geometry import Box, Pixels
-from lobule.slides.pyramid import GLASS, Pyramid
+from lobule.slides.pyramid import GLASS, Level, Pyramid
+from lobule.slides.resampling import OVERSAMPLING, Axis, resample
 
-_BLOCK = 2048  # stored pixels a side that are in memory at once
 _NEAR_ENOUGH = 1.02  # a level at 2.016 µm/px serves a read at 2.0
-
-
-class _Axis(NamedTuple):
-    """Where the pixels of a read lie along one axis of a level."""
-
-    start: float
-    ratio: float  # the level's pixels to one of the read's
-    stored: int  # the level's length
-
-    @property
-    def binning(self) -> int:
-        """Whole pixels that are averaged first, which is quick and leaves the filter enough."""
-        return max(1, int(self.ratio / 2))
-
-    def source(self, part: range) -> tuple[range, float, float]:
-        """The level's pixels that the filter touches, and the part's edges in bins of them."""
-        low, high = self.start + part.start * self.ratio, self.start + part.stop * self.ratio
-        reach = self.ratio / 2 if self.ratio >= 1 else 2
-        first = math.floor((low - reach) / self.binning)
-        last = math.ceil((high + reach) / self.binning)
-        pixels = range(first * self.binning, last * self.binning)
-        return pixels, low / self.binning - first, high / self.binning - first
-
-    def parts(self, count: int, extent: float) -> list[range]:
-        """Runs of the read's pixels whose centres lie in the image, each at most a block long."""
-        first = max(0, math.ceil(-self.start / self.ratio - 0.5))
-        last = min(count, math.ceil((extent - self.start) / self.ratio - 0.5))
-        run = max(1, int(_BLOCK / self.ratio))
-        return [range(at, min(at + run, last)) for at in range(first, last, run)]
 
 
 class Slide:
@@ -72,15 +41,17 @@ class Slide:
         What lies outside the image is glass. Raises DamagedRegionError if a tile is corrupt.
         """
         width, height = max(1, round(box.width / mpp)), max(1, round(box.height / mpp))
-        index = self._level_for(mpp)
-        level = self._pyramid.levels[index]
+        levels = self._pyramid.levels
+        index = max((i for i, level in enumerate(levels) if self._serves(level, mpp)), default=0)
+        level = levels[index]
         um_x, um_y = self.mpp_x * level.step_x, self.mpp_y * level.step_y
-        across = _Axis(box.x / um_x, box.width / width / um_x, level.width)
-        down = _Axis(box.y / um_y, box.height / height / um_y, level.height)
+        across = Axis(box.x / um_x, box.width / width / um_x)
+        down = Axis(box.y / um_y, box.height / height / um_y)
         pixels = np.full((height, width, 3), GLASS, np.uint8)
         for rows in down.parts(height, self.height / level.step_y):
             for columns in across.parts(width, self.width / level.step_x):
-                block = self._resample(index, across, columns, down, rows)
+                source = self._read_extended(index, across.source(columns), down.source(rows))
+                block = resample(source, across, columns, down, rows)
                 pixels[rows.start : rows.stop, columns.start : columns.stop] = block
         return pixels
 
@@ -93,32 +64,17 @@ class Slide:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _level_for(self, mpp: float) -> int:
-        fine_enough = (
-            index
-            for index, level in enumerate(self._pyramid.levels)
-            if max(level.step_x * self.mpp_x, level.step_y * self.mpp_y) <= mpp * _NEAR_ENOUGH
-        )
-        return max(fine_enough, default=0)
+    def _serves(self, level: Level, mpp: float) -> bool:
+        """Decoding at reduced scale only stands in for binning, so it changes no pixel much."""
+        coarsest = mpp / OVERSAMPLING if level.reduced else mpp * _NEAR_ENOUGH
+        return max(level.step_x * self.mpp_x, level.step_y * self.mpp_y) <= coarsest
 
-    def _resample(
-        self, level: int, across: _Axis, columns: range, down: _Axis, rows: range
-    ) -> Pixels:
-        (xs, left, right), (ys, top, bottom) = across.source(columns), down.source(rows)
-        source = self._read_extended(level, xs, across.stored, ys, down.stored)
-        if across.binning > 1 or down.binning > 1:
-            bins = (len(xs) // across.binning, len(ys) // down.binning)
-            source = np.asarray(cv2.resize(source, bins, interpolation=cv2.INTER_AREA))
-        # Hamming's window is as sharp as an average over the pixel's area, and takes any offset.
-        shrinking = min(across.ratio, down.ratio) >= 1 / _NEAR_ENOUGH
-        window = Image.Resampling.HAMMING if shrinking else Image.Resampling.BICUBIC
-        size, edges = (len(columns), len(rows)), (left, top, right, bottom)
-        return np.asarray(Image.fromarray(source).resize(size, window, edges))
-
-    def _read_extended(self, level: int, xs: range, width: int, ys: range, height: int) -> Pixels:
+    def _read_extended(self, index: int, xs: range, ys: range) -> Pixels:
         """Read past the level's edge by repeating it, so that no glass bleeds into the image."""
-        (x, columns, left, right), (y, rows, top, bottom) = _clip(xs, width), _clip(ys, height)
-        pixels = self._pyramid.read(level, x, y, columns, rows)
+        level = self._pyramid.levels[index]
+        x, columns, left, right = _clip(xs, level.width)
+        y, rows, top, bottom = _clip(ys, level.height)
+        pixels = self._pyramid.read(index, x, y, columns, rows)
         if left or right or top or bottom:
             extended = cv2.copyMakeBorder(pixels, top, bottom, left, right, cv2.BORDER_REPLICATE)
             return np.asarray(extended)
