@@ -1,0 +1,144 @@
+"""The figures of a validation, each with its interval by patient."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+
+from lobule.evaluation.curves import calibration, roc
+from lobule.evaluation.intervals import Figure, Resampling, divide, figure
+from lobule.evaluation.observations import (
+    CALLS,
+    DCIS,
+    INVASIVE,
+    LABELS,
+    MALIGNANT,
+    Observations,
+    observe,
+)
+from lobule.geometry import Floats, Mask
+from lobule.labels import DIAGNOSES, Status
+
+Scores = dict[str, Any]
+
+
+def score(
+    labels: Sequence[str],
+    probabilities: Floats | Sequence[Sequence[float | None] | None],
+    statuses: Sequence[str],
+    patients: Sequence[object],
+    diagnoses: Sequence[str | None] | None = None,
+) -> Scores:
+    """Every figure for some slides, ready for JSON; docs/evaluation.md defines them.
+
+    A slide's diagnosis is its likeliest, unless `diagnoses` says otherwise. One that has none
+    (refused, failed, or with probabilities of None or NaN) counts as wrong.
+    """
+    return score_slides(observe(labels, probabilities, statuses, patients, diagnoses), statuses)
+
+
+def score_slides(seen: Observations, statuses: Sequence[str]) -> Scores:
+    resampling, counts = Resampling(seen.patients), Counter(statuses)
+    missed = seen.ok & seen.diagnosed & ~seen.called_cancer
+    return score_observations(seen) | {
+        "statuses": {status: counts[status] for status in get_args(Status)},
+        "share_ok": resampling.proportion(seen.ok),
+        "accuracy_among_ok": resampling.proportion(seen.correct, seen.ok),
+        "missed_cancers_ok": resampling.proportion(missed, seen.cancer),
+    }
+
+
+def score_observations(seen: Observations) -> Scores:
+    """The figures that slides and patches share."""
+    resampling, in_two = Resampling(seen.patients, seen.weights), seen.in_two_classes()
+    malignant = _against_rest(
+        resampling, seen, seen.cancer, ~seen.cancer, seen.called_cancer, seen.p_malignant
+    )
+    confusion = np.zeros((len(LABELS), len(CALLS)))
+    np.add.at(confusion, (seen.labels, seen.calls), seen.weights)
+    return {
+        "count": round(float(seen.weights.sum())),
+        "patients": resampling.patients,
+        "two_classes": seen.two_classes,
+        "accuracy": resampling.proportion(seen.correct),
+        "balanced_accuracy": balanced_accuracy(resampling, seen),
+        "kappa": kappa(resampling, seen),
+        "malignant_accuracy": resampling.proportion(in_two.correct),
+        "malignant_balanced_accuracy": balanced_accuracy(resampling, in_two),
+        "malignant_auc": malignant["auc"],
+        "classes": _classes(resampling, seen) | {"malignant": malignant},
+        "confusion": {
+            label: dict(zip(CALLS, map(round, row.tolist()), strict=True))
+            for label, row in zip(LABELS, confusion, strict=True)
+            if row.any()
+        },
+        "calibration": _calibrations(resampling, seen),
+    }
+
+
+def balanced_accuracy(resampling: Resampling, seen: Observations) -> Figure:
+    """The mean sensitivity of the labels present; `malignant` yields to the two that it means."""
+    present = set(np.unique(seen.labels).tolist())
+    if {DCIS, INVASIVE} <= present:
+        present.discard(MALIGNANT)
+    groups = [seen.labels == label for label in sorted(present)]
+    sensitivities = [
+        resampling.ratio(seen.correct & group, group, 1 / len(groups), stream)
+        for stream, group in enumerate(groups)
+    ]
+    return figure(np.mean(sensitivities, axis=0) if groups else np.array([np.nan]))
+
+
+def kappa(resampling: Resampling, seen: Observations) -> Figure:
+    """Cohen's kappa, with chance agreement counted by the same rule as agreement."""
+    total = resampling.total(1)[:, None]
+    labels = divide(resampling.binned(seen.labels, len(LABELS)), total)
+    calls = divide(resampling.binned(seen.calls, len(CALLS)), total)
+    chance = ((labels @ seen.agreement) * calls).sum(axis=1)
+    beyond_chance = divide(resampling.ratio(seen.correct, True) - chance, (1 - chance).round(12))
+    varied = len(np.unique(seen.labels)) > 1
+    return figure(np.clip(beyond_chance, -1, 1) if varied else np.array([np.nan]))
+
+
+def _classes(resampling: Resampling, seen: Observations) -> dict[str, Scores]:
+    """Each diagnosis against the rest. A partial label that may mean it is on neither side."""
+    return {
+        name: _against_rest(
+            resampling,
+            seen,
+            positive=seen.labels == index,
+            negative=~seen.agreement[seen.labels, index],
+            called=seen.calls == index,
+            scores=seen.probabilities[:, index],
+        )
+        for index, name in enumerate(DIAGNOSES)
+        if not seen.two_classes and (seen.labels == index).any()
+    }
+
+
+def _against_rest(
+    resampling: Resampling,
+    seen: Observations,
+    positive: Mask,
+    negative: Mask,
+    called: Mask,
+    scores: Floats,
+) -> Scores:
+    area, curve = roc(resampling, scores, positive, negative)
+    return {
+        "sensitivity": resampling.proportion(called, positive),
+        "specificity": resampling.proportion(~called & seen.diagnosed, negative),
+        "precision": resampling.proportion(positive, called & (positive | negative)),
+        "auc": area,
+        "roc": curve,
+    }
+
+
+def _calibrations(resampling: Resampling, seen: Observations) -> dict[str, Scores]:
+    found = {"malignant": calibration(resampling, seen.p_malignant, seen.cancer, seen.diagnosed)}
+    if not seen.two_classes:
+        claimed = seen.probabilities[np.arange(len(seen)), np.where(seen.diagnosed, seen.calls, 0)]
+        among = seen.diagnosed & (seen.labels != MALIGNANT)
+        found["diagnosis"] = calibration(resampling, claimed, seen.correct, among)
+    return found
