@@ -1,0 +1,54 @@
+"""Everything that goes into one slide's folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lobule.diagnosis.result import Result
+from lobule.report.stored import HEATMAP, RESULT, write_heatmap, write_patches, write_result
+
+if TYPE_CHECKING:
+    from lobule.diagnosis import Examination
+    from lobule.model import Model
+    from lobule.slides import Slide
+
+REPORT = "report.html"
+NUCLEI = "nuclei.geojson"
+FILES = (
+    *(RESULT, REPORT, HEATMAP, NUCLEI, "patches.csv"),
+    *("regions.geojson", "regions.xml", "thumbnail.jpg", "heatmap.png"),
+)
+
+
+def write_outputs(folder: Path, slide: Slide, model: Model, examination: Examination) -> None:
+    """Fill an empty folder. The caller gives it its final name once it is complete."""
+    # Imported here: reading results back needs none of these.
+    from lobule.heatmap.picture import draw_heatmap
+    from lobule.outlines import write_asap, write_geojson
+    from lobule.report import views
+    from lobule.report.page import render_report
+
+    result, heatmap, opinion = examination.result, examination.heatmap, examination.second_opinion
+    assert result.source is not None
+    write_result(folder, result)
+    write_heatmap(folder, heatmap)
+    write_patches(folder / "patches.csv", heatmap, result.source)
+    write_geojson(folder / "regions.geojson", examination.outlines, slide.origin_px)
+    write_asap(folder / "regions.xml", examination.outlines)
+    if opinion is not None and opinion.outlines:
+        write_geojson(folder / NUCLEI, opinion.outlines, slide.origin_px)
+
+    whole = views.view_of(slide, examination.tissue, slide.bounds)
+    (folder / "thumbnail.jpg").write_bytes(views.jpeg(whole.pixels))
+    (folder / "heatmap.png").write_bytes(views.png(draw_heatmap(whole.pixels, whole.box, heatmap)))
+    (folder / REPORT).write_text(render_report(slide, model, examination, whole), encoding="utf-8")
+
+
+def write_undiagnosed(folder: Path, result: Result, has_earlier: bool = False) -> None:
+    """The result and report of a `failed` or `refused` slide, which show none of its pixels."""
+    from lobule.report.templating import render
+
+    write_result(folder, result)
+    page = render("undiagnosed.html", result=result, has_earlier=has_earlier)
+    (folder / REPORT).write_text(page, encoding="utf-8")

@@ -1,0 +1,109 @@
+"""The files of a slide's folder that programs read: the result and the heatmap."""
+
+import json
+from pathlib import Path
+from zipfile import BadZipFile
+from zlib import error as ZlibError
+
+import numpy as np
+
+from lobule.cohorts import folder_name
+from lobule.diagnosis.result import Result, Source
+from lobule.errors import LobuleError
+from lobule.heatmap.grid import Heatmap
+from lobule.labels import DIAGNOSES
+from lobule.tables import write_table
+
+FORMAT_VERSION = 1
+RESULT = "result.json"
+HEATMAP = "heatmap.npz"
+PROBABILITY_COLUMNS = tuple(f"p_{diagnosis}" for diagnosis in DIAGNOSES)
+
+
+class NewerFormatError(LobuleError):
+    """The file is sound, but a later release wrote it."""
+
+
+def result_folder(out: str | Path, slide_id: str) -> Path:
+    """Where a slide's files are: under its id, unless the output folder needs that name."""
+    return Path(out) / folder_name(slide_id)
+
+
+def result_folders(out: str | Path) -> list[Path]:
+    """The folder of every slide that has a result, sorted by name."""
+    return sorted(file.parent for file in Path(out).glob(f"*/{RESULT}"))
+
+
+def write_result(folder: Path, result: Result) -> None:
+    (folder / RESULT).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def read_result(folder: str | Path) -> Result:
+    """Raises LobuleError if the result is missing, damaged or of a newer format."""
+    path = Path(folder) / RESULT
+    try:
+        stored = json.loads(path.read_text(encoding="utf-8"))
+        _check_version(path, stored["format_version"])
+        return Result.model_validate(stored)
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
+        raise _damaged(path) from error
+
+
+def write_heatmap(folder: Path, heatmap: Heatmap) -> None:
+    np.savez_compressed(
+        folder / HEATMAP,
+        format_version=FORMAT_VERSION,
+        patch_um=heatmap.patch_um,
+        probabilities=heatmap.probabilities,
+        tissue=heatmap.tissue,
+    )
+
+
+def read_heatmap(folder: str | Path) -> Heatmap:
+    """Raises LobuleError if the heatmap is missing, damaged or of a newer format."""
+    path = Path(folder) / HEATMAP
+    try:
+        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
+            _check_version(path, int(stored["format_version"]))
+            return Heatmap(float(stored["patch_um"]), stored["probabilities"], stored["tissue"])
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        EOFError,
+        RuntimeError,
+        BadZipFile,
+        ZlibError,
+    ) as error:
+        raise _damaged(path) from error
+
+
+def write_patches(path: Path, heatmap: Heatmap, source: Source) -> None:
+    """A row for each patch that was read. Neighbours share an edge; none leaves the image."""
+    rows, columns = heatmap.tissue.shape
+    xs = _edges(columns, heatmap.patch_um / source.mpp_x, source.width)
+    ys = _edges(rows, heatmap.patch_um / source.mpp_y, source.height)
+    patches = (
+        [xs[column], ys[row], xs[column + 1] - xs[column], ys[row + 1] - ys[row]]
+        + [round(float(p), 6) for p in heatmap.probabilities[row, column]]
+        for row, column in np.argwhere(heatmap.read)
+        if xs[column + 1] > xs[column] and ys[row + 1] > ys[row]
+    )
+    write_table(path, ["x", "y", "width", "height", *PROBABILITY_COLUMNS], patches)
+
+
+def _edges(count: int, step: float, limit: int) -> list[int]:
+    return [min(round(index * step), limit) for index in range(count + 1)]
+
+
+def _check_version(path: Path, version: int) -> None:
+    if version > FORMAT_VERSION:
+        raise NewerFormatError(
+            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade Lobule."
+        )
+
+
+def _damaged(path: Path) -> LobuleError:
+    return LobuleError(f"{path} is missing or damaged. Diagnose the slide again.")
