@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from lobule.evaluation import evaluate
     from lobule.nuclei import measure_nuclei
     from lobule.runs import demo, diagnose, diagnose_all
-    from lobule.training import calibrate, train
+    from lobule.training.local import calibrate
+    from lobule.training.run import train
     from lobule.viewer import view
 
 __all__ = [
@@ -29,13 +30,13 @@ __all__ = [
 # Loaded on first use, so that one command never pays for another's libraries.
 _HOMES = {
     "Result": "diagnosis.result",
-    "calibrate": "training",
+    "calibrate": "training.local",
     "demo": "runs",
     "diagnose": "runs",
     "diagnose_all": "runs",
     "evaluate": "evaluation",
     "measure_nuclei": "nuclei",
-    "train": "training",
+    "train": "training.run",
     "view": "viewer",
 }
 

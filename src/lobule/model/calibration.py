@@ -1,0 +1,35 @@
+"""Calibrated probabilities, and the diagnoses that they cannot rule out."""
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from lobule.geometry import Floats
+from lobule.labels import CANCERS, DIAGNOSES, Diagnosis
+from lobule.patches.head import softmax
+
+Four = tuple[float, float, float, float]
+
+
+class Calibration(BaseModel):
+    """The defaults stand behind nothing."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    temperature: float = 1.0
+    shifts: Four = (0, 0, 0, 0)
+    rules_out_below: float = 0.0  # any diagnosis, by its own probability
+    rules_out_cancer_below: float = 0.0  # cancer, by the probability of DCIS or invasion
+    unfamiliar_beyond: float = 1e9
+    promise: str = ""
+
+    def probabilities(self, raw: Floats) -> Floats:
+        return softmax(np.log(np.maximum(raw, 1e-9)) / self.temperature + np.array(self.shifts))
+
+    def differential(self, probabilities: Floats) -> list[Diagnosis]:
+        """The conformal prediction set, most probable first."""
+        ranked = [DIAGNOSES[index] for index in np.argsort(-probabilities, kind="stable")]
+        chance = dict(zip(DIAGNOSES, probabilities, strict=True))
+        kept = {ranked[0]} | {name for name in ranked if chance[name] >= self.rules_out_below}
+        if sum(chance[name] for name in CANCERS) >= self.rules_out_cancer_below:
+            kept.add(next(name for name in ranked if name in CANCERS))
+        return [name for name in ranked if name in kept]

@@ -1,0 +1,101 @@
+"""A model on disk: a manifest, ONNX weights, XGBoost's JSON, plain arrays and a card."""
+
+import hashlib
+import io
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import ValidationError
+
+from lobule.errors import LobuleError
+from lobule.model.familiarity import Familiarity
+from lobule.model.manifest import FORMAT_VERSION, Manifest
+from lobule.model.slide_stage import SlideStage
+from lobule.model.trees import Trees
+from lobule.patches import Head, Network
+from lobule.patches.network import OnnxEncoder, usable_cores
+
+READY = Path(__file__).with_name("ready")
+MANIFEST, ENCODER, TREES, ARRAYS = "manifest.json", "encoder.onnx", "trees.json", "arrays.npz"
+CARD = "card.md"
+
+
+@dataclass(frozen=True)
+class Model:
+    manifest: Manifest
+    network: Network
+    slide_stage: SlideStage
+    familiarity: Familiarity
+
+    @property
+    def hash(self) -> str:
+        """Covers every file, through the manifest's checksums."""
+        return _checksum(self.manifest.model_dump_json().encode())
+
+
+def load_model(folder: str | Path | None = None, threads: int | None = None) -> Model:
+    """The ready model, or the one in `folder`. Raises LobuleError; runs none of its code."""
+    folder = READY if folder is None else Path(folder)
+    manifest = read_manifest(folder)
+    encoder, trees, stored = (_verified(folder, name, manifest) for name in (ENCODER, TREES, ARRAYS))
+    arrays = dict(np.load(io.BytesIO(stored), allow_pickle=False))
+    depth = sum(name.startswith("weights_") for name in arrays)
+    head = Head(tuple((arrays[f"weights_{n}"], arrays[f"biases_{n}"]) for n in range(depth)))
+    return Model(
+        manifest,
+        Network(manifest.optics, OnnxEncoder(encoder), head, threads or usable_cores()),
+        SlideStage(manifest.slide_features, arrays.get("ladder"), Trees(trees.decode())),
+        Familiarity(arrays["whitening"], arrays["centres"]),
+    )
+
+
+def read_manifest(folder: Path) -> Manifest:
+    path = folder / MANIFEST
+    if not path.is_file():
+        raise LobuleError(
+            f"{folder} is not a model: it has no {MANIFEST}. Give a folder that `lobule train` "
+            "or `lobule calibrate` wrote."
+        )
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] == "lobule-model" and stored["format_version"] > FORMAT_VERSION:
+            raise LobuleError(f"A newer Lobule made the model in {folder}. Upgrade to use it.")
+        return Manifest.model_validate(stored)
+    except (ValidationError, ValueError, KeyError, TypeError, RecursionError):
+        raise LobuleError(
+            f"{path} is damaged, or is not the manifest of a slide model. Copy the model again."
+        ) from None
+
+
+def save_model(model: Model, folder: Path) -> None:
+    """Write everything but the card into an existing folder."""
+    arrays = {"whitening": model.familiarity.whitening, "centres": model.familiarity.centres}
+    for number, (weights, biases) in enumerate(model.network.head.layers):
+        arrays |= {f"weights_{number}": weights, f"biases_{number}": biases}
+    if model.slide_stage.ladder is not None:
+        arrays["ladder"] = model.slide_stage.ladder
+    stored = io.BytesIO()
+    np.savez(stored, allow_pickle=False, **arrays)
+    files = {
+        ENCODER: model.network.encoder.onnx,
+        TREES: model.slide_stage.trees.text.encode(),
+        ARRAYS: stored.getvalue(),
+    }
+    checksums = {name: _checksum(content) for name, content in files.items()}
+    manifest = model.manifest.model_copy(update={"checksums": checksums})
+    for name, content in (files | {MANIFEST: manifest.model_dump_json(indent=1).encode()}).items():
+        (folder / name).write_bytes(content)
+
+
+def _verified(folder: Path, name: str, manifest: Manifest) -> bytes:
+    path = folder / name
+    content = path.read_bytes() if path.is_file() else b""
+    if _checksum(content) != manifest.checksums.get(name):
+        raise LobuleError(f"The model's file {path} is missing or damaged. Copy the model again.")
+    return content
+
+
+def _checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()

@@ -1,0 +1,131 @@
+"""Running the network over a slide's tissue."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from lobule.errors import DamagedRegionError, SlideError
+from lobule.geometry import Floats
+from lobule.heatmap import Heatmap
+from lobule.patches.head import softmax
+from lobule.patches.network import Network
+from lobule.patches.windows import Optics, Window, overlap, read_window, windows_over
+from lobule.progress import Progress, silent
+from lobule.slides import Slide
+from lobule.tissue import Tissue, blurred
+
+SAMPLED_WINDOWS = 128
+# The second look covers all of a microscope field, and the most suspicious part of a slide.
+SECOND_LOOK_WINDOWS = 48
+SECOND_LOOK_SHARE = 0.1
+SUSPICION = np.array([0, 1, 2, 2])
+
+
+@dataclass(frozen=True)
+class Reading:
+    heatmap: Heatmap
+    left_out: dict[str, Floats]  # for "damaged" and "blur", the share of each patch lost to it
+    read_blurred: bool  # most tissue was out of focus, and was read for want of better
+    sample: Floats  # embeddings of patches from all over the tissue
+
+
+class Sight(NamedTuple):
+    window: Window
+    embeddings: Floats | None  # (patches, patches, width); None where the file is damaged
+    blurred: bool = False
+
+
+def read_patches(
+    slide: Slide, tissue: Tissue, network: Network, progress: Progress = silent
+) -> Reading:
+    """Raises SlideError if none of the tissue can be decoded."""
+    optics, cover = network.optics, tissue_cover(tissue, network.optics)
+    tally = _Tally(network, cover.shape)
+    left_out = {"damaged": np.zeros_like(cover), "blur": np.zeros_like(cover)}
+    windows = windows_over(cover > 0, optics)
+    sample = []
+    for done, sight in enumerate(look(slide, network, windows)):
+        place, part = overlap(sight.window, optics, cover.shape)
+        tally.add(sight)
+        if sight.embeddings is None:
+            left_out["damaged"][place] = cover[place]
+        elif sight.blurred:
+            left_out["blur"][place] = cover[place]
+        if sight.embeddings is not None and len(sample) <= done * SAMPLED_WINDOWS / len(windows):
+            sample.append(sight.embeddings[part][cover[place] >= cover[place].max() / 2])
+        progress("Reading the tissue", done + 1, len(windows))
+    if not sample:
+        raise SlideError("None of the tissue could be decoded. Copy or scan the slide again.")
+
+    cover = cover - left_out["damaged"]
+    read_blurred = bool(left_out["blur"].sum() > cover.sum() / 2)
+    if read_blurred:
+        left_out["blur"][:] = 0
+    cover = cover - left_out["blur"]
+    budget = SECOND_LOOK_WINDOWS + round(SECOND_LOOK_SHARE * len(windows))
+    windows = _most_suspicious(tally.heatmap(cover), optics, budget)
+    for done, sight in enumerate(look(slide, network, windows)):
+        tally.add(sight)
+        progress("Looking again", done + 1, len(windows))
+    return Reading(tally.heatmap(cover), left_out, read_blurred, np.concatenate(sample))
+
+
+def tissue_cover(tissue: Tissue, optics: Optics) -> Floats:
+    """The share of each patch that is tissue to be read."""
+    cover = tissue.coverage(optics.patch_um)
+    return np.where(cover >= min(optics.least_tissue, cover.max()), cover, 0)
+
+
+def look(slide: Slide, network: Network, windows: Sequence[Window]) -> Iterator[Sight]:
+    """Each window in order, with only a few read ahead, so that memory stays flat."""
+
+    def see(window: Window) -> Sight:
+        try:
+            pixels = read_window(slide, window, network.optics)
+        except DamagedRegionError:
+            return Sight(window, None)
+        soft = window.turns == 0 and blurred(pixels, network.optics.mpp)
+        return Sight(window, network.embeddings(pixels, window.turns), soft)
+
+    with ThreadPoolExecutor(network.threads) as pool:
+        ahead: deque[Future[Sight]] = deque()
+        for window in windows:
+            ahead.append(pool.submit(see, window))
+            if len(ahead) > 2 * network.threads:
+                yield ahead.popleft().result()
+        for pending in ahead:
+            yield pending.result()
+
+
+class _Tally:
+    """The mean of each patch's logits over the views that saw it."""
+
+    def __init__(self, network: Network, grid: tuple[int, ...]) -> None:
+        self.network = network
+        self.logits = np.zeros((*grid, 4), np.float32)
+        self.views = np.zeros((*grid, 1), np.float32)
+
+    def add(self, sight: Sight) -> None:
+        if sight.embeddings is not None:
+            place, part = overlap(sight.window, self.network.optics, self.views.shape[:2])
+            self.logits[place] += self.network.head.logits(sight.embeddings[part])
+            self.views[place] += 1
+
+    def heatmap(self, cover: Floats) -> Heatmap:
+        probabilities = softmax(self.logits / np.maximum(self.views, 1)) * (cover > 0)[..., None]
+        return Heatmap(self.network.patch_um, probabilities, cover)
+
+
+def _most_suspicious(heatmap: Heatmap, optics: Optics, budget: int) -> list[Window]:
+    suspicion = heatmap.probabilities @ SUSPICION * np.sqrt(heatmap.tissue)
+    windows = [
+        window
+        for view in range(1, optics.views)
+        for window in windows_over(heatmap.read, optics, view)
+    ]
+    windows.sort(key=lambda window: -suspicion[overlap(window, optics, suspicion.shape)[0]].max())
+    return windows[:budget]
