@@ -1,0 +1,145 @@
+"""What the model found on one slide, with every place in microns, as the page draws it."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import shapely
+
+from lobule.diagnosis.result import Result, Source
+from lobule.errors import LobuleError
+from lobule.geometry import UM2_PER_MM2
+from lobule.labels import Diagnosis
+from lobule.report import read_heatmap, read_result
+from lobule.viewer.results import Entry
+from lobule.viewer.reviews import Review, current
+
+Json = dict[str, Any]
+_ANSWER = {"status", "diagnosis", "reason", "differential", "quality", "tissue_mm2", "unread_mm2"}
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A lesion that the model outlines, or that it once did and a reader has labelled."""
+
+    key: str
+    outline: str  # WKT in full-resolution pixels
+    diagnosis: Diagnosis | None
+    probability: float | None = None  # None: it is from an earlier run
+    area_mm2: float | None = None
+
+
+def findings(entry: Entry, history: list[Review], reader: str) -> Json:
+    """A damaged file costs only its own part, and is named under `problems`."""
+    problems: list[str] = []
+    found: Json = {"problems": problems, "answer": {"status": entry.status, "reason": entry.reason}}
+    if entry.status == "damaged":
+        return found
+    result = read_result(entry.folder)
+    found["answer"] = result.model_dump(include=_ANSWER) | {"probabilities": entry.probabilities}
+    if not (result.diagnosis and result.source):
+        return found
+    with _noting(problems, "heatmap"):
+        found["heatmap"] = _heatmap(entry)
+    with _noting(problems, "lesions"):
+        reviews = current(history)
+        found["lesions"] = [
+            _lesion(lesion, result.source, reviews.get((reader, lesion.key)))
+            for lesion in marked_lesions(entry, result, history, reader)
+        ]
+    if opinion := result.second_opinion:
+        with _noting(problems, "second opinion"):
+            boxes = [_box(region, result.source) for region in opinion["regions"]]
+            found["second_opinion"] = opinion | {"boxes": boxes}
+    return found
+
+
+def marked_lesions(
+    entry: Entry, result: Result, history: list[Review], reader: str
+) -> list[Marked]:
+    """The result's lesions in order, then those that only the reader's reviews still hold."""
+    shapes = _read_shapes(entry, "regions.geojson", result) if result.lesions else []
+    if len(shapes) != len(result.lesions):
+        raise LobuleError("regions.geojson has been edited. Diagnose the slide again.")
+    lesions = {}
+    for lesion, shape in zip(result.lesions, shapes, strict=True):
+        outline = shapely.to_wkt(shapely.normalize(shape), rounding_precision=2)
+        key = hashlib.sha256(outline.encode()).hexdigest()[:16]
+        lesions[key] = Marked(key, outline, lesion.diagnosis, lesion.probability, lesion.area_mm2)
+    for (who, key), review in current(history).items():
+        if who == reader and key and review.diagnosis:
+            lesions.setdefault(key, Marked(key, review.outline, review.model_diagnosis))
+    return list(lesions.values())
+
+
+def nuclei(entry: Entry) -> list[Any]:
+    """The ring of each nucleus that the second opinion measured."""
+    result = read_result(entry.folder)
+    if not (result.source and (result.second_opinion or {}).get("nucleus_count")):
+        return []
+    return _rings(_read_shapes(entry, "nuclei.geojson", result), result.source)
+
+
+def origin_of(result: Result) -> tuple[float, float]:
+    """Where QuPath, and so every GeoJSON file, counts this slide's pixels from."""
+    x, y = result.source.details.get("origin_px", (0, 0)) if result.source else (0, 0)
+    return x, y
+
+
+@contextmanager
+def _noting(problems: list[str], part: str) -> Iterator[None]:
+    try:
+        yield
+    except LobuleError as error:
+        problems.append(f"The {part} cannot be shown: {error}")
+    except (KeyError, IndexError, TypeError, ValueError):
+        problems.append(f"The {part} cannot be shown: the result is damaged. Diagnose it again.")
+
+
+def _read_shapes(entry: Entry, name: str, result: Result) -> Any:
+    path = entry.file(name)
+    try:
+        shapes = shapely.get_parts(shapely.from_geojson(path.read_text(encoding="utf-8")))
+    except (OSError, ValueError, shapely.errors.GEOSException) as error:
+        raise LobuleError(f"{path} is damaged. Diagnose the slide again.") from error
+    return shapely.transform(shapes, lambda points: points + origin_of(result))
+
+
+def _heatmap(entry: Entry) -> Json:
+    heatmap = read_heatmap(entry.folder)
+    rows, columns = heatmap.tissue.shape
+    probabilities = heatmap.probabilities[heatmap.read].astype(float).round(4)
+    if not np.isfinite(probabilities).all():
+        raise ValueError("a probability is not a number")
+    patches = np.column_stack([np.argwhere(heatmap.read), probabilities]).tolist()
+    return {"patch_um": heatmap.patch_um, "rows": rows, "columns": columns, "patches": patches}
+
+
+def _lesion(lesion: Marked, source: Source, review: Review | None) -> Json:
+    shape = shapely.from_wkt(lesion.outline)
+    x, y, right, bottom = shape.bounds
+    return {
+        "key": lesion.key,
+        "diagnosis": lesion.diagnosis,
+        "probability": lesion.probability,
+        "earlier": lesion.probability is None,
+        "area_mm2": lesion.area_mm2 or shape.area * source.mpp_x * source.mpp_y / UM2_PER_MM2,
+        "box": _box({"x": x, "y": y, "width": right - x, "height": bottom - y}, source),
+        "rings": _rings(shape, source),
+        "review": review and {"diagnosis": review.diagnosis, "number": review.number},
+    }
+
+
+def _box(pixels: Json, source: Source) -> list[float]:
+    across, down = source.mpp_x, source.mpp_y
+    x, y, width, height = (pixels[name] for name in ("x", "y", "width", "height"))
+    return [x * across, y * down, width * across, height * down]
+
+
+def _rings(shapes: Any, source: Source) -> list[Any]:
+    scale = (source.mpp_x, source.mpp_y)
+    rings = shapely.get_rings(shapely.get_parts(shapes))
+    return [(shapely.get_coordinates(ring) * scale).round(2).tolist() for ring in rings]

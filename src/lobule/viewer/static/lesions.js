@@ -1,0 +1,85 @@
+// The lesions, most suspicious first: going to them, and confirming or relabelling them.
+
+import { $, el, fill, toast } from "./dom.js";
+import { frameBox } from "./microscope.js";
+import * as overlay from "./overlay.js";
+import { send } from "./review.js";
+import { DIAGNOSES, SHORT, area, named, percent } from "./words.js";
+
+let slide = null;
+let selected = null;
+
+export function show(next) {
+  if (next?.id !== slide?.id) selected = null;
+  slide = next;
+  const lesions = slide?.lesions ?? [];
+  const drawn = lesions.map(({ key, earlier, rings, review, diagnosis }) => ({
+    key, earlier, path: overlay.pathOf(rings), diagnosis: review?.diagnosis ?? diagnosis,
+  }));
+  overlay.update({ lesions: drawn, selected });
+  $("lesions").hidden = !lesions.length;
+  if (lesions.length) draw();
+}
+
+export function step(by) {
+  const lesions = slide?.lesions ?? [];
+  if (!lesions.length) return;
+  const index = lesions.findIndex(({ key }) => key === selected);
+  select(lesions.at(index < 0 ? Math.min(by, 0) : (index + by) % lesions.length));
+}
+
+export function confirm() {
+  const lesion = slide?.lesions.find(({ key }) => key === selected);
+  if (lesion) label(lesion, lesion.diagnosis);
+  else if (slide?.lesions.length) toast("Go to a lesion first, with N.");
+}
+
+function select(lesion) {
+  selected = lesion.key;
+  overlay.update({ selected });
+  frameBox(lesion.box);
+  draw();
+  $("lesions").querySelector(".selected").scrollIntoView({ block: "nearest" });
+}
+
+function label({ key, review }, diagnosis) {
+  send(slide, { lesion: key, diagnosis, after: review?.number ?? 0 });
+}
+
+function draw() {
+  const focused = $("lesions").contains(document.activeElement);
+  fill($("lesions"),
+    el("h2", `Lesions (${slide.lesions.length})`, el("span.hint", el("kbd", "N"), " next")),
+    el("ol", slide.lesions.map(item)));
+  if (focused) $("lesions").querySelector(".selected .lesion")?.focus();
+}
+
+function item(lesion, index) {
+  const isSelected = lesion.key === selected;
+  const given = lesion.review?.diagnosis;
+  const verdict = given === lesion.diagnosis ? "✓ Confirmed" : `You: ${SHORT[given]}`;
+  return el(isSelected ? "li.selected" : "li",
+    el("button.lesion", { onclick: () => select(lesion) },
+      el("span.rank", String(index + 1)),
+      el("span.stack",
+        named(lesion.diagnosis),
+        lesion.earlier && el("span.muted", "From an earlier run"),
+        given && el("span.verdict", verdict)),
+      el("span.figure", area(lesion.area_mm2)),
+      el("span.figure.muted", !lesion.earlier && percent(lesion.probability))),
+    isSelected && choices(lesion, given));
+}
+
+function choices(lesion, given) {
+  const button = (diagnosis, text, title) =>
+    el("button", {
+      ariaPressed: String(diagnosis === given),
+      title: diagnosis === given ? "Withdraw this label" : title,
+      onclick: () => label(lesion, diagnosis === given ? null : diagnosis),
+    }, text);
+  const others = DIAGNOSES.filter((name) => name !== lesion.diagnosis);
+  return el("div.relabel",
+    button(lesion.diagnosis, "Confirm", "Confirm (C)"),
+    el("span.muted", "or"),
+    others.map((name) => button(name, SHORT[name], "Relabel this lesion")));
+}
