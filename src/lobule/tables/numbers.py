@@ -11,6 +11,11 @@ _GROUPED = re.compile(
 _EITHER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}", re.ASCII)
 
 
+def looks_numeric(text: str) -> bool:
+    text = text.replace("−", "-")
+    return bool(_PLAIN.fullmatch(text) or _GROUPED.fullmatch(text))
+
+
 class NumberReader:
     """Reads the numbers of some columns; their other cells settle what 1,234 or 1.234 means."""
 

@@ -4,7 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.errors import LobuleError
-from lobule.tables.numbers import NumberReader
+from lobule.tables.numbers import NumberReader, looks_numeric
 
 # How R, pandas, Excel and databases write an empty cell.
 _MISSING = frozenset({"", "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
@@ -78,6 +78,22 @@ class Table:
 
     def record(self, row: int) -> dict[str, str]:
         return dict(zip(self.columns, self.rows[row], strict=True))
+
+    def subset(self, rows: Sequence[int]) -> "Table":
+        """These rows, which keep their numbers in messages."""
+        return replace(
+            self,
+            rows=[self.rows[row] for row in rows],
+            row_numbers=[self.row_numbers[row] for row in rows],
+            row_names=self.row_names and [self.row_names[row] for row in rows],
+            _readers={},
+        )
+
+    def is_numeric(self, column: str) -> bool:
+        """Whether most of the column's filled cells are numbers."""
+        position = self._position(column)
+        cells = [row[position] for row in self.rows if row[position] not in _MISSING]
+        return 2 * sum(map(looks_numeric, cells)) > len(cells)
 
     def number(self, row: int, column: str) -> float | None:
         """The cell's finite number; None where `optional` gives None; else a TableError."""

@@ -1,0 +1,187 @@
+"""Training a model at one site, and calibrating it for another."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import mannwhitneyu
+from sklearn.linear_model import LogisticRegression
+
+from lobule.cafe.arrays import Indices, Values, originals, varies
+from lobule.cafe.auc import Bootstrap
+from lobule.cafe.cases import Cases, read_cases
+from lobule.cafe.defaults import ACTIVE_FEATURES, SEEDS
+from lobule.cafe.estimators.combined import Cafe
+from lobule.cafe.extractors import may_be_same
+from lobule.cafe.familiarity import fit_envelope
+from lobule.cafe.folds import cross_validation_folds, deal_folds
+from lobule.cafe.model import CafeModel, Site
+from lobule.cafe.parallel import in_parallel
+from lobule.cafe.storage import check_model_folder, load_cafe_model, save_cafe_model
+from lobule.progress import Progress, silent
+from lobule.tables import TableError
+
+LEAST_TO_TRAIN = 5  # patients of each label
+_LEAST_TO_CALIBRATE = 6  # patients in all
+# The prior's spread for the slope, in log-odds to a standard deviation of the score. Without it,
+# ten cases that happen to part cleanly would make the model certain of everything.
+_SLOPE_PRIOR = 2.5
+_LEAST_SLOPE = 0.01  # a few cases may weaken the model's ranking, but never reverse it
+
+
+def train_cafe(
+    table: str | Path,
+    out: str | Path,
+    labels: Sequence[str] | None = None,
+    *,
+    label_column: str | None = None,
+    active: int | None = ACTIVE_FEATURES,
+    seeds: int = SEEDS,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> CafeModel:
+    """Train on a table of features and save the model. `labels` is (milder, graver)."""
+    check_model_folder(out)
+    cases = read_cases(table, labels, label_column=label_column)
+    model = fit_cafe(cases, active=active, seeds=seeds, jobs=jobs, progress=progress)
+    save_cafe_model(model, out)
+    return model
+
+
+def fit_cafe(
+    cases: Cases,
+    *,
+    active: int | None = ACTIVE_FEATURES,
+    seeds: int = SEEDS,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> CafeModel:
+    """The weights come from all the cases; the meaning of a score, from cases held out in turn."""
+    cases.require(LEAST_TO_TRAIN, "to train on")
+    if not varies(cases.values).any():
+        raise TableError(f"Every case in {cases.source} has the same features. Check the table.")
+    folds = cross_validation_folds(cases, np.random.default_rng(0))
+    parts = [cases.subset(folds != fold) for fold in np.unique(folds)]
+    fits = [
+        partial(Cafe(active, seeds).fit, part.values, part.positive, part.patients)
+        for part in (cases, *parts)
+    ]
+    cafe, *held_out = in_parallel(fits, "Fitting CAFE", jobs, progress)
+    scores = np.empty(len(cases))
+    for fold, fitted in zip(np.unique(folds), held_out, strict=True):
+        scores[folds == fold] = fitted.decision_function(cases.values[folds == fold])
+
+    original = originals(cases.values)
+    distinct = np.unique(original[original >= 0])
+    used = np.intersect1d(original[cafe.support_], distinct)
+    used = used if len(used) else distinct[:1]
+    # Copies of a column are one feature to whoever reads the drivers, so one carries their weight.
+    centre, spread = cases.values.mean(axis=0), cases.values.std(axis=0)
+    weights = np.array([(cafe.coef_ * spread)[original == c].sum() for c in used]) / spread[used]
+    return CafeModel(
+        labels=cases.labels,
+        extractor=cases.extractor,
+        features=list(cases.features),
+        weights=weights.tolist(),
+        intercept=float(cafe.intercept_ + centre @ cafe.coef_ - centre[used] @ weights),
+        training=_fit_site(cases, scores, folds, distinct, used),
+        settings={"active": active, "seeds": seeds},
+        trained_on=sorted(set().union(*cases.traces())),
+        notes=list(cases.notes),
+    )
+
+
+def calibrate_cafe(
+    table: str | Path, model: str | Path, out: str | Path, *, label_column: str | None = None
+) -> CafeModel:
+    """Save a copy of a model that is calibrated on a table of labelled local cases."""
+    check_model_folder(out)
+    trained = load_cafe_model(model)
+    cases = read_cases(
+        table, trained.labels, label_column=label_column, features=trained.features, strict=True
+    )
+    calibrated = calibrate_to(trained, cases)
+    save_cafe_model(calibrated, out)
+    return calibrated
+
+
+def calibrate_to(model: CafeModel, cases: Cases) -> CafeModel:
+    """The same weights, with the cut, the confidence and the familiar range of these cases."""
+    _check_local(model, cases)
+    scores = np.array([model.score(case) for case in cases.values])
+    folds = deal_folds(cases.positive, cases.patients, 20, np.random.default_rng(0))
+    whole, active = model.training.whole, model.training.active
+    # A few cases can understate a spread badly, so the training site's is the least.
+    least_spread = np.zeros(len(model.features))
+    least_spread[whole.columns] = whole.spread
+    columns = np.array(whole.columns), np.array(active.columns)
+    local = _fit_site(cases, scores, folds, *columns, least_spread)
+    is_new = bool(np.mean([whole.holds(case) for case in cases.values]) < 0.5)
+    return model.model_copy(update={"local": local, "local_is_new": is_new})
+
+
+def _check_local(model: CafeModel, cases: Cases) -> None:
+    if list(cases.features) != model.features or cases.labels != model.labels:
+        raise TableError(f"Read {cases.source} with the model's features and labels.")
+    if not may_be_same(cases.extractor, model.extractor):
+        raise TableError(
+            f"{cases.source} comes from the extractor {cases.extractor!r}, but the model learned "
+            f"from {model.extractor!r}. Calibration cannot bridge that: train a new model."
+        )
+    seen = set(model.trained_on)
+    for case, traces in zip(cases.ids, cases.traces(), strict=True):
+        if traces & seen:
+            raise TableError(
+                f"{cases.source}: the model was trained on case '{case}', or on its patient. "
+                "Calibrate on new patients only. If two sites share patient ids, give each table "
+                "a 'site' column."
+            )
+    if len(set(cases.positive)) == 1:
+        raise TableError(
+            f"{cases.source} has only one class, {cases.labels[int(cases.positive[0])]!r}. "
+            f"A cut needs cases of both {cases.labels[0]!r} and {cases.labels[1]!r}."
+        )
+    if (count := len(set(cases.patients))) < _LEAST_TO_CALIBRATE:
+        raise TableError(
+            f"{cases.source} has too few cases to calibrate on: {count}, counting each patient "
+            f"once. It needs at least {_LEAST_TO_CALIBRATE}, and ten or more are better."
+        )
+
+
+def _fit_site(
+    cases: Cases,
+    scores: Values,
+    folds: Indices,
+    distinct: Indices,
+    active: Indices,
+    least_spread: Values | float = 0,
+) -> Site:
+    slope, offset = _fit_curve(cases, scores)
+    auc = Bootstrap(cases.positive, cases.patients).auc(scores)
+    milder, graver = (_patient_means(cases, scores, side) for side in (False, True))
+    return Site(
+        counts=(int(np.sum(~cases.positive)), int(np.sum(cases.positive))),
+        whole=fit_envelope(cases.values, distinct, folds, least_spread),
+        active=fit_envelope(cases.values, active, folds, least_spread),
+        slope=slope,
+        offset=offset,
+        auc=auc.value,
+        auc_interval=(auc.low, auc.high),
+        p_value=float(np.nan_to_num(mannwhitneyu(graver, milder, alternative="greater")[1], nan=1)),
+    )
+
+
+def _fit_curve(cases: Cases, scores: Values) -> tuple[float, float]:
+    """Platt scaling with both labels weighted alike: a sample's mix says little of a clinic's."""
+    centre, spread = scores.mean(), scores.std() or 1.0
+    curve = LogisticRegression(C=_SLOPE_PRIOR**2, class_weight="balanced")
+    curve.fit((scores[:, None] - centre) / spread, cases.positive)
+    slope = max(curve.coef_.item(), _LEAST_SLOPE) / spread
+    return float(slope), float(curve.intercept_.item() - slope * centre)
+
+
+def _patient_means(cases: Cases, scores: Values, positive: bool) -> Values:
+    rows = cases.positive == positive
+    patient = np.unique(cases.patients[rows], return_inverse=True)[1]
+    return np.asarray(np.bincount(patient, scores[rows]) / np.bincount(patient))
