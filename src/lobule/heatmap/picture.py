@@ -12,7 +12,7 @@ from lobule.labels import COLOURS, DIAGNOSES
 
 Layer = NDArray[np.uint8]  # RGBA, as (height, width, 4)
 
-STRONGEST_TINT = 0.7  # the tissue shows through even a certain patch
+STRONGEST_TINT = 0.6  # the tissue shows through even a certain patch
 ATTENTION_COLOUR = (0, 255, 70)  # no stain and no diagnosis is green
 
 
@@ -33,10 +33,11 @@ def colour_patches(
 
 
 def colour_attention(attention: Floats) -> Layer:
-    """Grad-CAM, from 0 to 1, as a layer to lay over its patch."""
+    """Grad-CAM as a layer to lay over its patch, clear where it is weakest."""
+    strength = (attention - attention.min()) / max(float(np.ptp(attention)), 1e-6)
     layer = np.empty((*attention.shape, 4), np.uint8)
     layer[..., :3] = ATTENTION_COLOUR
-    layer[..., 3] = np.rint(255 * STRONGEST_TINT * np.clip(attention, 0, 1) ** 2)
+    layer[..., 3] = np.rint(255 * STRONGEST_TINT * strength**2)
     return layer
 
 

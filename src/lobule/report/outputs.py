@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lobule.diagnosis.result import Result
+from lobule.outlines import write_asap, write_geojson
 from lobule.report.stored import HEATMAP, RESULT, write_heatmap, write_patches, write_result
 
 if TYPE_CHECKING:
@@ -25,24 +27,29 @@ def write_outputs(folder: Path, slide: Slide, model: Model, examination: Examina
     """Fill an empty folder. The caller gives it its final name once it is complete."""
     # Imported here: reading results back needs none of these.
     from lobule.heatmap.picture import draw_heatmap
-    from lobule.outlines import write_asap, write_geojson
     from lobule.report import views
     from lobule.report.page import render_report
 
-    result, heatmap, opinion = examination.result, examination.heatmap, examination.second_opinion
+    whole = views.view_of(slide, examination.tissue, slide.bounds)
+    with ThreadPoolExecutor(1) as meanwhile:
+        report = meanwhile.submit(render_report, slide, model, examination, whole)
+        _write_for_programs(folder, examination, slide.origin_px)
+        tinted = draw_heatmap(whole.pixels, whole.box, examination.heatmap)
+        (folder / "heatmap.png").write_bytes(views.png(tinted))
+        (folder / "thumbnail.jpg").write_bytes(views.jpeg(whole.pixels))
+        (folder / REPORT).write_text(report.result(), encoding="utf-8")
+
+
+def _write_for_programs(folder: Path, examination: Examination, origin_px: tuple[int, int]) -> None:
+    result, opinion = examination.result, examination.second_opinion
     assert result.source is not None
     write_result(folder, result)
-    write_heatmap(folder, heatmap)
-    write_patches(folder / "patches.csv", heatmap, result.source)
-    write_geojson(folder / "regions.geojson", examination.outlines, slide.origin_px)
+    write_heatmap(folder, examination.heatmap)
+    write_patches(folder / "patches.csv", examination.heatmap, result.source)
+    write_geojson(folder / "regions.geojson", examination.outlines, origin_px)
     write_asap(folder / "regions.xml", examination.outlines)
     if opinion is not None and opinion.outlines:
-        write_geojson(folder / NUCLEI, opinion.outlines, slide.origin_px)
-
-    whole = views.view_of(slide, examination.tissue, slide.bounds)
-    (folder / "thumbnail.jpg").write_bytes(views.jpeg(whole.pixels))
-    (folder / "heatmap.png").write_bytes(views.png(draw_heatmap(whole.pixels, whole.box, heatmap)))
-    (folder / REPORT).write_text(render_report(slide, model, examination, whole), encoding="utf-8")
+        write_geojson(folder / NUCLEI, opinion.outlines, origin_px)
 
 
 def write_undiagnosed(folder: Path, result: Result, has_earlier: bool = False) -> None:

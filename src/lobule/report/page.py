@@ -15,7 +15,7 @@ from lobule.report.telling import telling_patches
 from lobule.report.templating import render
 from lobule.slides import Slide
 
-MOST_LESIONS = 10
+MOST_LESIONS = 8
 
 
 class Place(NamedTuple):
@@ -29,9 +29,8 @@ class Place(NamedTuple):
 
 def render_report(slide: Slide, model: Model, examination: Examination, whole: views.View) -> str:
     result, tissue, heatmap = examination.result, examination.tissue, examination.heatmap
-    assert result.diagnosis is not None
     view = views.view_of_tissue(slide, tissue, whole)
-    patches = telling_patches(slide, model, heatmap, result.diagnosis)
+    patches = telling_patches(slide, model, heatmap, result)
     left_out_mm2 = {
         views.LEFT_OUT[kind]: mask.sum() * tissue.mpp**2 / UM2_PER_MM2
         for kind, mask in tissue.artefacts.items()
@@ -53,10 +52,10 @@ def render_report(slide: Slide, model: Model, examination: Examination, whole: v
             for outline in examination.outlines[:MOST_LESIONS]
         ],
         patches=patches,
-        patch_marks=[_place(patch.box, view.box) for patch in patches],
         attention_key=colour_attention(np.linspace(0, 1, 32)[None]),
         jpeg=views.jpeg,
         png=views.png,
+        place=_place,
         scale_bar=views.scale_bar,
     )
 

@@ -1,24 +1,29 @@
 """The patches that best show why the slide got its diagnosis, and what speaks against it."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
+from lobule.diagnosis.result import Result
 from lobule.errors import SlideError
 from lobule.geometry import Box, Pixels
 from lobule.heatmap.grid import Heatmap
 from lobule.heatmap.picture import Layer, colour_attention
 from lobule.labels import DIAGNOSES, Diagnosis
 from lobule.model import Model
+from lobule.report.views import View
 from lobule.slides import Slide
 
 MOST_PATCHES = 6
 MOST_PATCHES_OF_A_FIELD = 3
 FIELD_MM2 = 3
-MOST_PIXELS = 2048  # a side; reached only below 0.1 µm/px
+SURROUNDINGS_UM = 256  # a patch alone shows cells, but too little architecture
+MOST_PIXELS = 2048  # a side; reached only below 0.125 µm/px
+FULL_ENOUGH = 0.6  # a patch with less tissue makes a poor example
 
 
 class Choice(NamedTuple):
@@ -28,54 +33,74 @@ class Choice(NamedTuple):
 
 
 class TellingPatch(NamedTuple):
-    choice: Choice
+    diagnosis: Diagnosis
     box: Box
     probabilities: dict[Diagnosis, float]
-    pixels: Pixels
-    attention: Layer
+    surroundings: View
+    attention: Layer  # over `box`
 
 
-def choose_patches(heatmap: Heatmap, diagnosis: Diagnosis) -> list[Choice]:
-    """The best patches of the diagnosis, then the best one of each other lesion that was seen."""
+def choose_patches(
+    heatmap: Heatmap, diagnosis: Diagnosis, rivals: Collection[Diagnosis]
+) -> list[Choice]:
+    """The best patches of the diagnosis, then the best one of each rival, the gravest first."""
     count = MOST_PATCHES if heatmap.areas_mm2.sum() > FIELD_MM2 else MOST_PATCHES_OF_A_FIELD
-    others = [other for other in DIAGNOSES[:0:-1] if other != diagnosis]
-    rivals = [choice for other in others for choice in islice(_best(heatmap, other), 1)]
-    rivals = rivals[: count - 1]
-    own = list(islice(_best(heatmap, diagnosis), count - len(rivals)))
+    others = [other for other in DIAGNOSES[:0:-1] if other in rivals and other != diagnosis]
+    against = [choice for other in others for choice in islice(_best(heatmap, other), 1)]
+    against = against[: count - 1]
+    own = list(islice(_best(heatmap, diagnosis), count - len(against)))
     if not own:  # the slide's diagnosis may be no single patch's first choice
         support = np.where(heatmap.read, heatmap.probabilities[..., DIAGNOSES.index(diagnosis)], -1)
         row, column = np.unravel_index(support.argmax(), support.shape)
         own = [Choice(int(row), int(column), diagnosis)]
-    return own + rivals
+    return own + against
 
 
 def _best(heatmap: Heatmap, diagnosis: Diagnosis) -> Iterator[Choice]:
-    """Patches called `diagnosis`: the surest and fullest first, and no two of them adjacent."""
+    """Patches called `diagnosis`, the surest and fullest first, whose surroundings lie apart."""
     index = DIAGNOSES.index(diagnosis)
     called = heatmap.read & (heatmap.probabilities.argmax(axis=-1) == index)
-    scores = called * heatmap.probabilities[..., index] * np.minimum(heatmap.tissue / 0.6, 1)
+    fullness = np.minimum(heatmap.tissue / FULL_ENOUGH, 1)
+    scores = called * heatmap.probabilities[..., index] * fullness
+    apart = math.ceil(SURROUNDINGS_UM / heatmap.patch_um)
     while scores.max() > 0:
         row, column = map(int, np.unravel_index(scores.argmax(), scores.shape))
         yield Choice(row, column, diagnosis)
-        scores[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = 0
+        rows = slice(max(row - apart, 0), row + apart + 1)
+        scores[rows, max(column - apart, 0) : column + apart + 1] = 0
 
 
 def telling_patches(
-    slide: Slide, model: Model, heatmap: Heatmap, diagnosis: Diagnosis
+    slide: Slide, model: Model, heatmap: Heatmap, result: Result
 ) -> list[TellingPatch]:
-    """The chosen patches at full resolution, each with its Grad-CAM."""
-    mpp = max(min(slide.mpp_x, slide.mpp_y), heatmap.patch_um / MOST_PIXELS)
+    """The chosen patches in their surroundings at full resolution, each with its Grad-CAM."""
+    assert result.diagnosis is not None
 
     def read(choice: Choice) -> TellingPatch | None:
         box = heatmap.box(choice.row, choice.column)
+        around = _around(box, slide.bounds)
+        mpp = max(min(slide.mpp_x, slide.mpp_y), around.width / MOST_PIXELS)
         try:
-            pixels = slide.read(box, mpp)
-            attention = model.network.grad_cam(slide, *choice)
-        except SlideError:  # damage in a level that the network did not need
+            pixels: Pixels = slide.read(around, mpp)
+            attention = colour_attention(model.network.grad_cam(slide, *choice))
+        except SlideError:  # damage beside the patch, or in a level that the network did not need
             return None
-        probabilities = heatmap.probabilities[choice.row, choice.column].tolist()
-        by_diagnosis = dict(zip(DIAGNOSES, probabilities, strict=True))
-        return TellingPatch(choice, box, by_diagnosis, pixels, colour_attention(attention))
+        chances = heatmap.probabilities[choice.row, choice.column].tolist()
+        probabilities = dict(zip(DIAGNOSES, chances, strict=True))
+        return TellingPatch(choice.diagnosis, box, probabilities, View(pixels, around), attention)
 
-    with ThreadPoolExecutor(2) as threads:
-        return [patch for patch in threads.map(read, choose_patches(heatmap, diagnosis)) if patch]
+    rivals = {*result.differential, *(lesion.diagnosis for lesion in result.lesions)}
+    choices = choose_patches(heatmap, result.diagnosis, rivals)
+    with ThreadPoolExecutor(model.network.threads) as threads:
+        return [patch for patch in threads.map(read, choices) if patch]
+
+
+def _around(patch: Box, bounds: Box) -> Box:
+    """Centred on the patch, but kept on the image as far as the patch itself is."""
+    side = max(SURROUNDINGS_UM, patch.width)
+
+    def start(first: float, limit: float) -> float:
+        centred = first - (side - patch.width) / 2
+        return max(min(centred, limit - side), first + patch.width - side, 0)
+
+    return Box(start(patch.x, bounds.width), start(patch.y, bounds.height), side, side)

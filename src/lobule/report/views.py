@@ -13,8 +13,9 @@ from lobule.heatmap.picture import Layer, cut
 from lobule.slides import Slide
 from lobule.tissue import Tissue
 
-VIEW_PX = 1400  # the long side
-ENOUGH_PX = 900  # the slide is read again only if the tissue's overview has fewer
+VIEW_PX = 1280  # the long side
+SMALL_VIEW_PX, SMALL_VIEW_MPP = 640, 1.6  # a microscope field needs no more
+ENOUGH_PX = 800  # the slide is read again only if the tissue's overview has fewer
 STRIPE_PX = 10
 
 
@@ -46,7 +47,8 @@ class ScaleBar(NamedTuple):
 def view_of(slide: Slide, tissue: Tissue, box: Box) -> View:
     """A picture of `box` that fits a screen, never finer than the slide."""
     long_side = max(box.width, box.height)
-    mpp = max(long_side / VIEW_PX, min(slide.mpp_x, slide.mpp_y))
+    low_power = min(SMALL_VIEW_MPP, long_side / SMALL_VIEW_PX)
+    mpp = max(long_side / VIEW_PX, low_power, min(slide.mpp_x, slide.mpp_y))
     if long_side / tissue.mpp < ENOUGH_PX and min(box.width, box.height) >= mpp:
         try:
             return View(slide.read(box, mpp), box)
@@ -101,7 +103,7 @@ def scale_bar(width_um: float) -> ScaleBar:
 
 def jpeg(pixels: Pixels) -> bytes:
     bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+    return cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 
 def png(pixels: NDArray[np.generic]) -> bytes:

@@ -37,7 +37,8 @@ class Summary:
         self._user_columns, earlier = listed
         self._user_cells = {name: row[len(SUMMARY_COLUMNS) :] for name, row in earlier.items()}
         found = {str(row[0]): row for row in map(_row_in, result_folders(out))}
-        order = dict.fromkeys([*earlier, *ids, *found])
+        resumed = earlier.keys() <= set(ids)  # then in the order of a run that was never stopped
+        order = dict.fromkeys([*(() if resumed else earlier), *ids, *found])
         self._rows: dict[str, Row | None] = {name: found.get(name) for name in order}
         self._pending = set(ids)
         self._news = 0
