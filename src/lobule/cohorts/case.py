@@ -4,7 +4,8 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from lobule.tables import name_key
 _PROBLEMS_SHOWN = 200
 # What the top of an output folder holds besides slides, and the device names of Windows.
 _TAKEN = re.compile(
-    r"\.lobule|(summary|cohort|features|predictions)\.csv|evaluation\.(html|csv|json)"
+    r"\.lobule.*|(summary|cohort|features)\.csv|evaluation(-slides)?\.(html|csv|json)"
     r"|reviews\.sqlite.*|(con|prn|aux|nul|com\d|lpt\d)",
     re.IGNORECASE,
 )
@@ -34,6 +35,15 @@ class CohortError(LobuleError):
         lines = [f"- {problem}" for problem in self.problems[:_PROBLEMS_SHOWN]]
         rest = ["- and more."] if len(self.problems) > _PROBLEMS_SHOWN else []
         return "\n".join([f"The cohort has {len(self.problems)} problems:", *lines, *rest])
+
+
+@contextmanager
+def gathered(problems: list[str]) -> Iterator[None]:
+    """Add a check's problems to the list instead of stopping, so that later checks run too."""
+    try:
+        yield
+    except CohortError as error:
+        problems += error.problems
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from lobule.cohorts.case import Case, CohortError, some
+from lobule.cohorts.case import Case, CohortError, gathered, some
 from lobule.cohorts.fingerprints import fingerprint_if_readable
 from lobule.cohorts.folds import assign_folds, divided_patients, labels_in
 from lobule.cohorts.gathering import read_with_problems
@@ -29,13 +29,10 @@ def load_cohort(
 ) -> list[Case]:
     """`read_cohort` and `check_cohort` in one, so that one error lists the problems of both."""
     cases, problems = read_with_problems(path, labels, mpp)
-    try:
-        if cases:
-            cases = check_cohort(
-                cases, labels=labels, training=training, classes=classes, progress=progress
-            )
-    except CohortError as error:
-        problems += error.problems
+    with gathered(problems):
+        cases = check_cohort(
+            cases, labels=labels, training=training, classes=classes, progress=progress
+        )
     if problems:
         raise CohortError(problems)
     return cases
@@ -63,7 +60,7 @@ def check_cohort(
         checked.append(case)
     progress("Checking the cohort", len(cases), len(cases))
     if not any(case.label or case.annotations for case in cases):
-        problems.append("No slide has a label or outlines. Add a label or annotations column.")
+        problems.append("No slide has a known label, or outlines. Give a label column.")
     elif training:
         usable = [case for case in checked if labels_in(case)]
         problems += _contradicting_copies(usable) + _split_problems(usable, classes)

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from lobule.cohorts.case import Case
 from lobule.cohorts.fingerprints import Likenesses, fingerprint_if_readable, likeness
+from lobule.progress import Progress, silent
 
+_TASK = "Looking for training patients"
 # A running number, such as "1" or "p11", which any hospital may have used.
 _SERIAL = re.compile(r"[^\W\d]*[ _#-]?\d{1,4}")
 
@@ -57,7 +59,10 @@ def record_training(cases: Sequence[Case], *, names: bool = True) -> tuple[list[
 
 
 def find_seen(
-    cases: Sequence[Case], patients: Iterable[str], slides: Iterable[str]
+    cases: Sequence[Case],
+    patients: Iterable[str],
+    slides: Iterable[str],
+    progress: Progress = silent,
 ) -> dict[str, str]:
     """The ids of the cases that are not new to a model, each with the reason.
 
@@ -70,7 +75,8 @@ def find_seen(
     contents = set(slides)
     likenesses = Likenesses(list(contents))
     seen = {}
-    for case in cases:
+    for done, case in enumerate(cases):
+        progress(_TASK, done, len(cases))
         if fingerprint_if_readable(case.slide) in contents:
             seen[case.id] = "The model was trained on this slide."
         elif likenesses.match(case.slide):
@@ -80,6 +86,7 @@ def find_seen(
                 f"The model was trained on a patient named {case.patient!r}. "
                 "If this is someone else, give them another name in the table."
             )
+    progress(_TASK, len(cases), len(cases))
     keys = patients_of(cases)
     witnesses = {key: case.id for case, key in zip(cases, keys, strict=True) if case.id in seen}
     for case, key in zip(cases, keys, strict=True):

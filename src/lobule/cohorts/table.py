@@ -21,7 +21,9 @@ def read_cases(path: Path, vocabulary: Vocabulary | None) -> tuple[list[Case], l
     """
     table = read_table(path, expect=COLUMNS)
     table.require(["slide"])
-    problems = [] if len(table) else [f"{path} has a header but no rows. Add a row for each slide."]
+    if not len(table):
+        raise TableError(f"{path} has a header but no rows. Add a row for each slide.")
+    problems: list[str] = []
     patient = table.find(*_PATIENT_HEADERS) or "patient"
     names, folds = vocabulary or Vocabulary(), _folds(table)
     cases, unknown = [], defaultdict(list)

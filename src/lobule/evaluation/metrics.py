@@ -1,6 +1,5 @@
 """The figures of a validation, each with its interval by patient."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any, get_args
 
@@ -39,14 +38,18 @@ def score(
 
 
 def score_slides(seen: Observations, statuses: Sequence[str]) -> Scores:
-    resampling, counts = Resampling(seen.patients), Counter(statuses)
+    resampling = Resampling(seen.patients)
     missed = seen.ok & seen.diagnosed & ~seen.called_cancer
     return score_observations(seen) | {
-        "statuses": {status: counts[status] for status in get_args(Status)},
+        "statuses": count_statuses(statuses),
         "share_ok": resampling.proportion(seen.ok),
         "accuracy_among_ok": resampling.proportion(seen.correct, seen.ok),
         "missed_cancers_ok": resampling.proportion(missed, seen.cancer),
     }
+
+
+def count_statuses(statuses: Sequence[str]) -> dict[str, int]:
+    return {status: list(statuses).count(status) for status in get_args(Status)}
 
 
 def score_observations(seen: Observations) -> Scores:

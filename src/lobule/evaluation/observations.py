@@ -35,7 +35,7 @@ class Observations:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def __getitem__(self, rows: Mask | Indices) -> Self:
+    def __getitem__(self, rows: Mask | Indices | slice) -> Self:
         arrays = {name: value[rows] for name, value in vars(self).items() if name != "two_classes"}
         return replace(self, **arrays)
 

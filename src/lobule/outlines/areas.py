@@ -41,8 +41,8 @@ def areas_by_label(outlines: Sequence[Outline]) -> dict[str, Area]:
     return {label: only_area(shapely.union_all(shapes)) for label, shapes in parts.items()}
 
 
-def label_patches(outlines: Sequence[Outline], slide: "Slide", patch_um: float) -> NDArray[np.int8]:
-    """For each patch of the heatmap's grid, an index into PATCH_LABELS, or -1 if it has no label.
+def patch_shares(outlines: Sequence[Outline], slide: "Slide", patch_um: float) -> Floats:
+    """(rows, columns, PATCH_LABELS): the share of each patch of the grid that a label covers.
 
     A patch that overhangs the image is judged by the part inside.
     """
@@ -50,13 +50,23 @@ def label_patches(outlines: Sequence[Outline], slide: "Slide", patch_um: float) 
     columns = math.ceil(slide.bounds.width / patch_um)
     xs = np.minimum(np.arange(columns + 1) * patch_um / slide.mpp_x, slide.width)
     ys = np.minimum(np.arange(rows + 1) * patch_um / slide.mpp_y, slide.height)
-    labels = np.full((rows, columns), -1, np.int8)
+    shares = np.zeros((rows, columns, len(PATCH_LABELS)))
     areas = areas_by_label(outlines)
     for index, label in enumerate(PATCH_LABELS):
         if label in areas:
-            needed = NORMAL_SHARE if label == "normal" else LESION_SHARE
-            labels[_shares(areas[label], xs, ys) >= needed - 1e-9] = index
-    return labels
+            shares[..., index] = _shares(areas[label], xs, ys)
+    return shares
+
+
+def labels_from_shares(shares: Floats) -> NDArray[np.int8]:
+    needed = [NORMAL_SHARE if label == "normal" else LESION_SHARE for label in PATCH_LABELS]
+    enough = shares >= np.array(needed) - 1e-9
+    return np.where(enough.any(axis=-1), enough.argmax(axis=-1), -1).astype(np.int8)
+
+
+def label_patches(outlines: Sequence[Outline], slide: "Slide", patch_um: float) -> NDArray[np.int8]:
+    """For each patch of the heatmap's grid, an index into PATCH_LABELS, or -1 if it has none."""
+    return labels_from_shares(patch_shares(outlines, slide, patch_um))
 
 
 def _shares(area: Area, xs: Floats, ys: Floats) -> Floats:

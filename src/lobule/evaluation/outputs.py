@@ -1,0 +1,107 @@
+"""The four files of a validation."""
+
+import json
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from lobule.errors import LobuleError
+from lobule.evaluation import charts
+from lobule.evaluation.intervals import Figure
+from lobule.evaluation.metrics import Scores
+from lobule.evaluation.observations import LABELS
+from lobule.evaluation.pictures import OUTLINE_COLOURS
+from lobule.files import replacing_file
+from lobule.labels import DIAGNOSES, TITLES
+from lobule.report import templating
+from lobule.tables import write_table
+
+FORMAT, FORMAT_VERSION = "lobule-evaluation", 1
+PAGE, JSON = "evaluation.html", "evaluation.json"
+FIGURES, SLIDES = "evaluation.csv", "evaluation-slides.csv"
+FIGURE_COLUMNS = ("level", "column", "group", "figure", "value", "low", "high", "count", "of")
+SLIDE_COLUMNS = (
+    *("slide", "patient", "label", "status", "diagnosis"),
+    *(f"p_{diagnosis}" for diagnosis in DIAGNOSES),
+    *("scored", "correct", "reason", "not_scored_because"),
+)
+_SIGNATURES = {
+    PAGE: f'<meta name="generator" content="{FORMAT}">',
+    JSON: f'"format": "{FORMAT}"',
+    FIGURES: ",".join(FIGURE_COLUMNS),
+    SLIDES: ",".join(SLIDE_COLUMNS),
+}
+
+
+def check_output(out: Path) -> None:
+    """Raise if a file of the report would replace one that is not an earlier report's."""
+    for name, signature in _SIGNATURES.items():
+        if (out / name).exists():
+            with (out / name).open("rb") as file:
+                if signature.encode("ascii") not in file.read(1000):
+                    raise LobuleError(
+                        f"{out / name} is not Lobule's evaluation, and will not be overwritten. "
+                        "Move it, or choose another output folder."
+                    )
+
+
+def write_outputs(out: Path, report: Scores, rows: Iterable[Scores], **shown: Any) -> None:
+    page = _environment().get_template("evaluation.html").render(report=report, **shown)
+    stored = json.dumps(report, indent=1, allow_nan=False)
+    write_table(out / SLIDES, SLIDE_COLUMNS, ([row[key] for key in SLIDE_COLUMNS] for row in rows))
+    write_table(out / FIGURES, FIGURE_COLUMNS, _figure_rows(report))
+    for name, text in ((JSON, stored), (PAGE, page)):
+        with replacing_file(out / name) as partial:
+            partial.write_text(text + "\n", encoding="utf-8", errors="replace")
+
+
+def _figure_rows(report: Scores) -> Iterator[tuple[object, ...]]:
+    parts = [(level, "", "", report[level]) for level in ("slides", "patches", "overlap")]
+    for column, groups in report["by"].items():
+        for group, levels in groups.items():
+            parts += [(level, column, group, scores) for level, scores in levels.items()]
+    parts += [("readers", column, "", scores) for column, scores in report["readers"].items()]
+    parts += [("classifiers", "", row["classifier"], row) for row in report["classifiers"]]
+    for *place, scores in parts:
+        for name, found in _figures(scores or {}):
+            yield (*place, name, *map(found.get, FIGURE_COLUMNS[4:]))
+
+
+def _figures(scores: Scores, prefix: str = "") -> Iterator[tuple[str, Scores]]:
+    """Every figure and count, named by its path in the JSON; curves are left to the JSON."""
+    for name, found in scores.items():
+        if isinstance(found, dict) and "value" in found:
+            yield prefix + name, found
+        elif isinstance(found, dict):
+            yield from _figures(found, f"{prefix}{name}.")
+        elif isinstance(found, int | float) and not isinstance(found, bool):
+            yield prefix + name, {"value": found}
+
+
+def in_words(figure: Figure) -> str:
+    if figure["value"] is None:
+        return "–"
+    return "{value:.2f} ({low:.2f} to {high:.2f})".format_map(figure).replace("-", "−")
+
+
+def _environment() -> jinja2.Environment:
+    folders = [Path(file).with_name("templates") for file in (__file__, templating.__file__)]
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folders, encoding="utf-8"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        percent=templating.percent,
+        area=templating.area,
+        data_uri=templating.data_uri,
+        title_of=TITLES.__getitem__,
+    )
+    environment.globals.update(
+        DIAGNOSES=DIAGNOSES, LABELS=LABELS, COLOURS=OUTLINE_COLOURS, charts=charts
+    )
+    return environment

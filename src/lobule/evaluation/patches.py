@@ -1,0 +1,196 @@
+"""Heatmaps against outlines: each labelled patch, and the overlap of each lesion."""
+
+import heapq
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lobule.cohorts import Case
+from lobule.evaluation.intervals import Resampling, figure
+from lobule.evaluation.metrics import Scores
+from lobule.evaluation.observations import (
+    BENIGN,
+    CALLS,
+    DCIS,
+    INVASIVE,
+    LABELS,
+    MALIGNANT,
+    Indices,
+    Observations,
+    only_two_classes,
+)
+from lobule.geometry import UM2_PER_MM2, Floats
+from lobule.heatmap import Heatmap
+from lobule.outlines import read_outlines
+from lobule.outlines.areas import labels_from_shares, patch_shares
+from lobule.slides import open_slide
+
+# Of one slide, label and call. The rest are stood for by weights, which keeps counts exact.
+MOST_KEPT = 100
+WORST_PATCHES, _WORST_OF_A_SLIDE = 12, 2
+_LESIONS = {
+    "benign": ([BENIGN], [BENIGN]),
+    "dcis": ([DCIS], [DCIS]),
+    "invasive": ([INVASIVE], [INVASIVE]),
+    "malignant": ([DCIS, INVASIVE, MALIGNANT], [DCIS, INVASIVE]),
+}
+
+
+class Patch(NamedTuple):
+    case: Case
+    row: int
+    column: int
+    label: int
+    probabilities: Floats
+
+
+class Overlap(NamedTuple):
+    """In mm² of tissue that was read."""
+
+    outlined: float
+    called: float
+    both: float
+
+
+class PatchSurvey:
+    """Takes one slide at a time, and keeps little of each."""
+
+    def __init__(self, labels: Mapping[str, str] | None, per_label: int) -> None:
+        self._names, self._per_label = labels, per_label
+        self._random = np.random.default_rng(0)
+        self._kept: list[Observations] = []
+        self._worst: list[Patch] = []
+        self._drawn: dict[tuple[bool, int], list[tuple[float, Patch]]] = {}
+        self.ids: list[str] = []
+        self.patients: list[int] = []
+        self.overlaps: list[dict[str, Overlap]] = []
+        self.unread = 0
+
+    def add(self, case: Case, patient: int, heatmap: Heatmap) -> None:
+        """Raises SlideError or OutlineError."""
+        if not case.outlined:
+            if case.label:
+                mostly_tissue = heatmap.read & (heatmap.tissue >= heatmap.tissue.max() / 2)
+                self._draw(case, heatmap, np.where(mostly_tissue, LABELS.index(case.label), -1))
+            return
+        assert case.annotations
+        with open_slide(case.slide, case.mpp) as slide:
+            outlines = read_outlines(case.annotations, slide, self._names)
+            shares = patch_shares(outlines, slide, heatmap.patch_um)
+        labels = labels_from_shares(shares)
+        self.unread += int(np.sum((labels >= 0) & ~heatmap.read))
+        labels[~heatmap.read] = -1
+        self.ids.append(case.id)
+        self.patients.append(patient)
+        self.overlaps.append(_overlaps(shares, heatmap))
+        self._keep(case, patient, heatmap, labels)
+        self._draw(case, heatmap, labels)
+
+    def _keep(self, case: Case, patient: int, heatmap: Heatmap, grid: NDArray[np.int8]) -> None:
+        places = np.argwhere(grid >= 0)
+        labels, chances = grid[grid >= 0].astype(int), heatmap.probabilities[grid >= 0]
+        calls, ones = chances.argmax(axis=1), np.ones(len(labels))
+        seen = Observations(labels, calls, chances, ones > 0, np.full(len(ones), patient), ones)
+        strata, kept = labels * len(CALLS) + calls, np.zeros(len(labels), bool)
+        for stratum in np.unique(strata):
+            members = self._random.permutation(np.flatnonzero(strata == stratum))
+            kept[members[:MOST_KEPT]] = True
+            seen.weights[members] = max(1, len(members) / MOST_KEPT)
+        self._kept.append(seen[kept])
+        wrong = np.flatnonzero(~seen.correct)
+        gravity = _gravity(labels[wrong], chances[wrong])
+        for index in wrong[np.argsort(-gravity, kind="stable")[:_WORST_OF_A_SLIDE]]:
+            self._worst.append(_patch(case, heatmap, places[index], labels[index]))
+
+    def _draw(self, case: Case, heatmap: Heatmap, grid: Indices) -> None:
+        """Every slide gives a random patch of a label before any slide gives a second."""
+        for label in np.unique(grid[grid >= 0]).tolist():
+            places = self._random.permutation(np.argwhere(grid == label))[: self._per_label]
+            drawn = self._drawn.setdefault((bool(case.outlined), label), [])
+            drawn += [
+                (turn + self._random.random(), _patch(case, heatmap, place, label))
+                for turn, place in enumerate(places)
+            ]
+            drawn[:] = heapq.nsmallest(self._per_label, drawn, key=lambda pair: pair[0])
+
+    def sample(self) -> tuple[list[Patch], bool]:
+        """Random patches of each label, and whether outlines gave those labels, or their slides."""
+        outlined = len({label for by_outline, label in self._drawn if by_outline}) > 1
+        groups = [drawn for (kind, _), drawn in self._drawn.items() if kind == outlined]
+        return [patch for drawn in groups for _, patch in drawn], outlined
+
+    def observations(self) -> tuple[Observations, Indices]:
+        """The labelled patches, and for each the index of its slide in `ids`."""
+        fields = [name for name in vars(self._kept[0]) if name != "two_classes"]
+        joined = {
+            name: np.concatenate([vars(part)[name] for part in self._kept]) for name in fields
+        }
+        slides = np.repeat(np.arange(len(self._kept)), [len(part) for part in self._kept])
+        return Observations(**joined, two_classes=only_two_classes(joined["labels"])), slides
+
+    def worst(self, two_classes: bool) -> list[Patch]:
+        gravities = [
+            _gravity(np.array([patch.label]), patch.probabilities[None])[0] for patch in self._worst
+        ]
+        order = [i for i in np.argsort(gravities)[::-1] if gravities[i] >= 1 or not two_classes]
+        return [self._worst[index] for index in order[:WORST_PATCHES]]
+
+    def overlap_scores(self) -> Scores:
+        """Each lesion that was outlined anywhere, pooled over the slides."""
+        scores = {}
+        for lesion in _LESIONS:
+            rows = [row for row, overlaps in enumerate(self.overlaps) if lesion in overlaps]
+            areas = np.array([self.overlaps[row][lesion] for row in rows]).reshape(-1, 3)
+            outlined, called, both = areas.T
+            if outlined.any():
+                resampling = Resampling([self.patients[row] for row in rows])
+                scores[lesion] = {
+                    "outlined_mm2": round(float(outlined.sum()), 4),
+                    "called_mm2": round(float(called.sum()), 4),
+                    "found": figure(resampling.ratio(both, outlined)),
+                    "dice": figure(resampling.ratio(2 * both, outlined + called)),
+                    "iou": figure(resampling.ratio(both, outlined + called - both)),
+                }
+        return scores
+
+
+def _patch(case: Case, heatmap: Heatmap, place: Indices, label: int) -> Patch:
+    row, column = place.tolist()
+    return Patch(case, row, column, int(label), heatmap.probabilities[row, column].copy())
+
+
+def _gravity(labels: Indices, probabilities: Floats) -> Floats:
+    """Of wrong answers: a missed cancer first, then a false one, and the surest first."""
+    cancer, called = labels >= DCIS, probabilities.argmax(axis=1) >= DCIS
+    return np.asarray(
+        2 * (cancer & ~called) + (called & ~cancer) + 0.99 * probabilities.max(axis=1)
+    )
+
+
+def _overlaps(shares: Floats, heatmap: Heatmap) -> dict[str, Overlap]:
+    calls, patch_mm2 = heatmap.probabilities.argmax(axis=-1), heatmap.patch_um**2 / UM2_PER_MM2
+    overlaps = {}
+    for lesion, (labels, agreeing) in _LESIONS.items():
+        if lesion in ("dcis", "invasive") and shares[..., MALIGNANT].any():
+            continue  # this slide's outlines do not tell the two apart
+        outlined = np.minimum(shares[..., labels].sum(axis=-1), heatmap.tissue) * patch_mm2
+        called = np.isin(calls, agreeing)
+        areas = outlined, heatmap.areas_mm2[called], outlined[called]
+        overlaps[lesion] = Overlap(*(float(area.sum()) for area in areas))
+    return overlaps
+
+
+def slide_overlap(overlaps: dict[str, Overlap]) -> Scores:
+    """One slide's areas and Dice coefficients, for the lesions that it has or was given."""
+    return {
+        lesion: {
+            "outlined_mm2": round(outlined, 4),
+            "called_mm2": round(called, 4),
+            "found": round(both / outlined, 6) if outlined else None,
+            "dice": round(2 * both / (outlined + called), 6),
+        }
+        for lesion, (outlined, called, both) in overlaps.items()
+        if outlined + called > 0
+    }
