@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from lobule.cafe.arrays import Flags, Values
+from lobule.cafe.arrays import Flags, Indices, Values
 from lobule.cafe.extractors import UNNAMED, extractors_of, may_be_same
 from lobule.cafe.lesions import by_gravity
 from lobule.tables import Table, TableError, name_key, read_table
@@ -38,6 +38,7 @@ class Cases:
     values: Values
     positive: Flags
     ids: Texts
+    numbers: Indices  # each case's place in the table, counting from 1
     patients: Texts  # a case without one is its own, which it shares only with exact copies
     sites: Texts
     folds: Texts
@@ -145,6 +146,7 @@ def read_cases(
         values=values,
         positive=np.array([name_key(texts[row]) == keys[1] for row in kept], bool),
         ids=np.array([ids[row][:_LONGEST_NAME] for row in kept], str),
+        numbers=np.array(kept, np.intp) + 1,
         patients=np.array([patient or fingerprint(row) for patient, row in patients], str),
         sites=np.array(_column(table, *_SITES), str),
         folds=np.array([fold.removesuffix(".0") for fold in _column(table, "fold")], str),

@@ -1,11 +1,12 @@
 """A trained model, which scores each case on its own."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import model_validator
+from pydantic import PositiveFloat, model_validator
 
 from lobule.cafe.arrays import Values, logistic
 from lobule.cafe.extractors import extractors_of, may_be_same
@@ -17,6 +18,7 @@ FORMAT_VERSION = 1
 # To pass the graver lesion as the milder is the worse error, so that takes more certainty.
 SURE_BELOW, SURE_ABOVE = 0.10, 0.85
 _SIGNIFICANCE = 0.05
+_LEAST_LOCAL_AUC = 0.75
 
 
 @dataclass(frozen=True)
@@ -39,21 +41,28 @@ class Prediction:
     drivers: tuple[Driver, ...]  # every active feature, the strongest first
 
 
+class Curve(Stored):
+    """From score to log-odds. It flattens far from the centre, where there were few cases."""
+
+    centre: float
+    spread: PositiveFloat
+    slope: PositiveFloat
+    offset: float
+
+    def log_odds(self, score: float) -> float:
+        return self.slope * math.asinh((score - self.centre) / self.spread) + self.offset
+
+
 class Site(Stored):
     """What a site's cases look like, and what a score means there."""
 
     counts: tuple[int, int]
     whole: Envelope
     active: Envelope  # an odd value among the few that matter would vanish in the whole
-    slope: float
-    offset: float
+    curve: Curve
     auc: float  # on cases that the weights did not see
     auc_interval: tuple[float, float]
     p_value: float  # that a model without skill ranks them as well
-
-    @property
-    def proven(self) -> bool:
-        return self.p_value <= _SIGNIFICANCE
 
     def holds(self, case: Values) -> bool:
         return self.whole.holds(case) and self.active.holds(case)
@@ -90,6 +99,14 @@ class CafeModel(Stored):
         return self.local or self.training
 
     @property
+    def proven(self) -> bool:
+        """Whether it beats chance at its site. A few local cases need only bear training out."""
+        borne_out = self.site.auc >= _LEAST_LOCAL_AUC and min(self.site.counts) > 1
+        return self.site.p_value <= _SIGNIFICANCE or (
+            borne_out and self.training.p_value <= _SIGNIFICANCE
+        )
+
+    @property
     def active_features(self) -> list[str]:
         return [self.features[column] for column in self.training.active.columns]
 
@@ -109,7 +126,7 @@ class CafeModel(Stored):
         return list(map(self._predict, cases.clip(-1e100, 1e100), extractors))
 
     def _predict(self, case: Values, extractor: str) -> Prediction:
-        log_odds = self.site.slope * self.score(case) + self.site.offset
+        log_odds = self.site.curve.log_odds(self.score(case))
         probability = float(logistic(np.array(log_odds)))
         reason = self._doubt(case, extractor, probability)
         return Prediction(
@@ -139,7 +156,7 @@ class CafeModel(Stored):
                 "The case resembles the training site, not the site that the model was "
                 "calibrated for. If it is from there, score it with the uncalibrated model."
             )
-        if not self.site.proven:
+        if not self.proven:
             return (
                 f"The {sum(self.site.counts)} labelled cases do not show that the model does "
                 "better than chance at this site. More cases may."
@@ -155,7 +172,10 @@ class CafeModel(Stored):
     def _drivers(self, case: Values) -> tuple[Driver, ...]:
         active = self.site.active
         standard = active.standardise(case)
-        pushes = self.site.slope * standard * active.spread * self.weights
+        pushes = standard * active.spread * self.weights
+        # Scaled so that they add up to the log-odds of this case less those of the mean case.
+        curve, score, rise = self.site.curve, self.score(case), float(pushes.sum()) or 1e-9
+        pushes *= abs((curve.log_odds(score) - curve.log_odds(score - rise)) / rise)
         parts = zip(self.active_features, case[active.columns], standard, pushes, strict=True)
         drivers = [Driver(feature, *map(float, numbers)) for feature, *numbers in parts]
         return tuple(sorted(drivers, key=lambda driver: -abs(driver.contribution)))

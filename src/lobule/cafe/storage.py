@@ -79,7 +79,7 @@ def describe(model: CafeModel) -> list[str]:
     lines = [f"Trained on {_evidence(model, model.training, 'cross-validated AUC')}.", *model.notes]
     if model.local:
         lines.append(f"Calibrated on {_evidence(model, model.local, 'AUC')}.")
-    if not model.site.proven:
+    if not model.proven:
         lines.append("These cases do not show that it beats chance, so every case gets `review`.")
     return lines
 
@@ -94,7 +94,7 @@ def _evidence(model: CafeModel, site: Site, measure: str) -> str:
 
 def _card(model: CafeModel) -> str:
     active = zip(model.active_features, model.weights, model.training.active.spread, strict=True)
-    effects = [(feature, model.site.slope * weight * spread) for feature, weight, spread in active]
+    effects = [(feature, weight * spread) for feature, weight, spread in active]
     effects.sort(key=lambda effect: -abs(effect[1]))
     lines = [
         "# CAFE model",
@@ -106,7 +106,7 @@ def _card(model: CafeModel) -> str:
         "",
         "## Active features",
         "",
-        "The change in the log-odds of the graver label for one standard deviation of each:",
+        "The change in the score, towards the graver label, for one standard deviation of each:",
         "",
         *(f"    {effect:+.2f}  {' '.join(feature.split())}" for feature, effect in effects),
     ]

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import mannwhitneyu
+from scipy.stats import iqr, mannwhitneyu
 from sklearn.linear_model import LogisticRegression
 
 from lobule.cafe.arrays import Indices, Values, originals, varies
@@ -16,7 +16,7 @@ from lobule.cafe.estimators.combined import Cafe
 from lobule.cafe.extractors import may_be_same
 from lobule.cafe.familiarity import fit_envelope
 from lobule.cafe.folds import cross_validation_folds, deal_folds
-from lobule.cafe.model import CafeModel, Site
+from lobule.cafe.model import CafeModel, Curve, Site
 from lobule.cafe.parallel import in_parallel
 from lobule.cafe.storage import check_model_folder, load_cafe_model, save_cafe_model
 from lobule.progress import Progress, silent
@@ -157,28 +157,29 @@ def _fit_site(
     active: Indices,
     least_spread: Values | float = 0,
 ) -> Site:
-    slope, offset = _fit_curve(cases, scores)
     auc = Bootstrap(cases.positive, cases.patients).auc(scores)
     milder, graver = (_patient_means(cases, scores, side) for side in (False, True))
     return Site(
         counts=(int(np.sum(~cases.positive)), int(np.sum(cases.positive))),
         whole=fit_envelope(cases.values, distinct, folds, least_spread),
         active=fit_envelope(cases.values, active, folds, least_spread),
-        slope=slope,
-        offset=offset,
+        curve=_fit_curve(cases, scores),
         auc=auc.value,
         auc_interval=(auc.low, auc.high),
         p_value=float(np.nan_to_num(mannwhitneyu(graver, milder, alternative="greater")[1], nan=1)),
     )
 
 
-def _fit_curve(cases: Cases, scores: Values) -> tuple[float, float]:
+def _fit_curve(cases: Cases, scores: Values) -> Curve:
     """Platt scaling with both labels weighted alike: a sample's mix says little of a clinic's."""
-    centre, spread = scores.mean(), scores.std() or 1.0
-    curve = LogisticRegression(C=_SLOPE_PRIOR**2, class_weight="balanced")
-    curve.fit((scores[:, None] - centre) / spread, cases.positive)
-    slope = max(curve.coef_.item(), _LEAST_SLOPE) / spread
-    return float(slope), float(curve.intercept_.item() - slope * centre)
+    centre, spread = np.median(scores), iqr(scores, scale="normal") or scores.std() or 1.0
+    flattened = np.arcsinh((scores - centre) / spread)
+    mean, deviation = flattened.mean(), flattened.std() or 1.0
+    platt = LogisticRegression(C=_SLOPE_PRIOR**2, class_weight="balanced")
+    platt.fit((flattened[:, None] - mean) / deviation, cases.positive)
+    slope = max(platt.coef_.item(), _LEAST_SLOPE) / deviation
+    offset = platt.intercept_.item() - slope * mean
+    return Curve(centre=centre, spread=spread, slope=slope, offset=offset)
 
 
 def _patient_means(cases: Cases, scores: Values, positive: bool) -> Values:

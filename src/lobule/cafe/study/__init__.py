@@ -1,0 +1,1 @@
+"""Comparing the models on a table, and repeating the paper."""
