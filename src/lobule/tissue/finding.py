@@ -6,9 +6,15 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lobule.errors import RefusalError
+from lobule.errors import SlideError
 from lobule.geometry import Box, Floats, Mask, Pixels
 from lobule.slides import Slide
+from lobule.tissue.density import density, glass_colour
+from lobule.tissue.folds import find_folds
+from lobule.tissue.ink import find_ink, under_ink
+from lobule.tissue.overview import read_overview
+from lobule.tissue.refusal import check_he, refuse_empty
+from lobule.tissue.staining import stained_tissue
 
 
 @dataclass(frozen=True)
@@ -35,16 +41,26 @@ class Tissue:
 
 
 def find_tissue(slide: Slide) -> Tissue:
-    """Raises RefusalError if there is no tissue, or if it is not H&E."""
-    bounds = slide.bounds
-    mpp = max(4.0, math.sqrt(bounds.width * bounds.height / 4e6))
-    box = Box(0, 0, math.ceil(bounds.width / mpp) * mpp, math.ceil(bounds.height / mpp) * mpp)
-    overview = slide.read(box, mpp)
-    red, green, blue = cv2.split(overview)
-    stained = (cv2.subtract(cv2.max(red, blue), green) > 10).view(np.uint8)
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (2 * round(40 / mpp) + 1,) * 2)
-    mask = cv2.morphologyEx(stained, cv2.MORPH_CLOSE, disc) > 0
-    if not mask.any():
-        raise RefusalError("No tissue was found; check that this is the right image.")
-    artefacts = {name: np.zeros_like(mask) for name in ("ink", "blur", "folds", "damaged")}
-    return Tissue(mpp, overview, mask, artefacts, bounds)
+    """Raises RefusalError if there is no tissue, or if it is not H&E.
+
+    Blur cannot be seen on the overview, so its mask is empty: `blurred` judges each window as it
+    is read.
+    """
+    mpp, overview, damaged = read_overview(slide)
+    glass = glass_colour(overview)
+    ink = find_ink(slide, overview, glass, mpp)
+    colours = density(overview, glass)
+    tissue = stained_tissue(colours, ink.mask, mpp) & ~damaged
+    if not tissue.any():
+        if damaged.any():
+            raise SlideError("The part of the file that can be decoded is blank; copy it again.")
+        raise refuse_empty(overview)
+    check_he(slide, overview, tissue)
+    folds = find_folds(colours, tissue, mpp)
+    artefacts = {
+        "ink": under_ink(ink, tissue, mpp) & ~damaged,
+        "blur": np.zeros_like(tissue),
+        "folds": folds,
+        "damaged": damaged,
+    }
+    return Tissue(mpp, overview, tissue & ~folds, artefacts, slide.bounds)

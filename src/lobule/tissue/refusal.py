@@ -1,0 +1,136 @@
+"""Refuse what is not H&E, by how its colours vary together at the scale of cells.
+
+Where H&E gets darker it absorbs green most, whatever the laboratory, lamp or white balance. The
+shading in a photograph takes all colours alike, and the brown of DAB takes blue most. The test is
+lenient: H&E that is merely unfamiliar is for the model to notice.
+"""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lobule.errors import DamagedRegionError, RefusalError
+from lobule.geometry import Box, Floats, Mask, Pixels
+from lobule.slides import Slide
+from lobule.tissue.density import density
+
+_SAMPLES, _SAMPLE_UM, _SAMPLE_MPP = 12, 400, 1.8
+_SQUARE = 24  # pixels a side that vote together
+_ONLY_HE = "Lobule reads only brightfield images of H&E sections."
+
+
+class Votes(NamedTuple):
+    """The shares of the squares with detail that look like each stain."""
+
+    he: float
+    eosin: float
+    dab: float
+    foreign: float  # colours that no H&E has, as against those too grey to tell
+
+    @property
+    def for_he(self) -> bool:
+        if self.dab > max(0.15, 2 * self.eosin):
+            return False
+        return self.he >= (0.5 if self.foreign > 0.25 else 0.2)
+
+
+def refuse_empty(overview: Pixels) -> RefusalError:
+    """The reason why an image has no stained tissue."""
+    green = overview[..., 1]
+    if _is_dark(overview):
+        return _fluorescence()
+    if np.ptp(overview, axis=2).max() <= 2 and np.mean(green < 0.85 * green.max()) > 0.02:
+        return RefusalError(f"The image is greyscale, so it shows no stains; {_ONLY_HE}")
+    return RefusalError(
+        "No H&E-stained tissue was found; check that this is the right image, "
+        "and that the scan covers the section."
+    )
+
+
+def check_he(slide: Slide, overview: Pixels, tissue: Mask) -> None:
+    """Raises RefusalError unless samples from across the tissue look like H&E."""
+    if _is_dark(overview[tissue]):
+        raise _fluorescence()
+    # A tiny field is looked at more closely, so that enough squares vote.
+    side_um = math.sqrt(slide.bounds.width * slide.bounds.height)
+    mpp = max(slide.mpp_x, min(_SAMPLE_MPP, side_um / (10 * _SQUARE)))
+    samples, grain = [], []
+    for box in _sample_boxes(slide, tissue):
+        try:
+            samples.append(slide.read(box, mpp))
+            grain.append(_neighbour_likeness(slide, box))
+        except DamagedRegionError:
+            continue
+    if not grain:
+        return
+    votes = _vote(np.concatenate([_squares(sample) for sample in samples]))
+    if votes is None:
+        raise refuse_empty(overview)
+    if max(grain) < 0.2:
+        raise RefusalError(f"The image is noise, with no structure; {_ONLY_HE}")
+    if not votes.for_he and _is_dark(overview):
+        raise _fluorescence()
+    if not votes.for_he:
+        like = "immunohistochemistry" if votes.dab > 0.15 else "another stain"
+        raise RefusalError(
+            f"The colours are not those of H&E: this may be {like} or a photograph; {_ONLY_HE}"
+        )
+
+
+def _fluorescence() -> RefusalError:
+    return RefusalError(f"The image is dark, as in fluorescence or with the lamp off; {_ONLY_HE}")
+
+
+def _is_dark(pixels: Pixels) -> bool:
+    """Stained tissue still lets through a good part of at least two colours."""
+    colours = pixels.reshape(-1, 3)
+    second_brightest = np.sort(colours[:: max(1, len(colours) // 50_000)], axis=1)[:, 1]
+    return bool(np.percentile(second_brightest, 75) < 40)
+
+
+def _sample_boxes(slide: Slide, tissue: Mask) -> list[Box]:
+    """Squares of a grid, spread evenly over the tissue's area."""
+    bounds = slide.bounds
+    columns, rows = (max(1, round(side / _SAMPLE_UM)) for side in (bounds.width, bounds.height))
+    width, height = bounds.width / columns, bounds.height / rows
+    shares = cv2.resize(tissue.astype(np.float32), (columns, rows), interpolation=cv2.INTER_AREA)
+    total = np.cumsum(shares.ravel() ** 2)
+    chosen = np.unique(np.searchsorted(total, (np.arange(_SAMPLES) + 0.5) / _SAMPLES * total[-1]))
+    return [Box(i % columns * width, i // columns * height, width, height) for i in chosen.tolist()]
+
+
+def _neighbour_likeness(slide: Slide, box: Box) -> float:
+    """The correlation of neighbouring pixels as they are stored, which is nil only in noise."""
+    x, y = round(box.x / slide.mpp_x), round(box.y / slide.mpp_y)
+    width, height = min(256, slide.width - x), min(256, slide.height - y)
+    stored = Box(x * slide.mpp_x, y * slide.mpp_y, width * slide.mpp_x, height * slide.mpp_y)
+    green = slide.read(stored, slide.mpp_x)[..., 1].astype(np.float32)
+    if width < 2 or green.std() < 8:
+        return 1.0
+    return float(1 - np.diff(green).var() / (2 * green.var()))
+
+
+def _squares(sample: Pixels) -> Floats:
+    """For each square: the mean density of each colour, then its covariance with green."""
+    colours = np.dstack(density(sample))
+    detail = cv2.GaussianBlur(colours, (0, 0), 1) - cv2.blur(colours, (21, 21))
+    grid = (max(1, sample.shape[1] // _SQUARE), max(1, sample.shape[0] // _SQUARE))
+    measures = (colours, detail * detail[..., 1:2])
+    means = [cv2.resize(measure, grid, interpolation=cv2.INTER_AREA) for measure in measures]
+    return np.dstack(means).reshape(-1, 6)
+
+
+def _vote(squares: Floats) -> Votes | None:
+    detailed = squares[squares[:, 4] > 0.012**2]
+    if not len(detailed):
+        return None
+    red, green, blue = detailed[:, :3].T
+    with_red, with_blue = detailed[:, 3] / detailed[:, 4], detailed[:, 5] / detailed[:, 4]
+    dab = (with_blue > 1.15) & (with_red < 0.95)
+    foreign = dab | (with_red > 1.3) | (blue > green + 0.3) | (red > green + 0.3)
+    foreign |= np.maximum(with_red, with_blue) < 0.1  # stains absorb broadly; fluorophores do not
+    foreign |= green - (red + blue) / 2 < 0.3 * (green - 1.2)  # dark H&E is purple, never black
+    he = ~foreign & (with_red + with_blue < 1.84) & (with_blue < 1.05)
+    return Votes(*(float(kind.mean()) for kind in (he, he & (with_red < 0.7), dab, foreign)))

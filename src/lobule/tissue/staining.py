@@ -1,0 +1,34 @@
+"""Tell stained tissue from glass on the overview."""
+
+import cv2
+import numpy as np
+
+from lobule.geometry import Floats, Mask
+from lobule.tissue.density import Density, odd
+from lobule.tissue.shapes import closed, filled, holding
+
+_SHADING_UM = 120  # anything that changes more slowly than this may be the light or the glass
+_FAT_CELL_UM = 140
+_LARGEST_HOLE_UM2 = 500**2
+_SMALLEST_FRAGMENT_UM2 = 50**2
+
+
+def stained_tissue(colours: Density, ink: Mask, mpp: float) -> Mask:
+    """What is plainly stained, or is fine detail with the faintest tint, as the walls of fat are.
+
+    Those marks are joined into pieces, with their fat cells and lumens, and specks are dropped.
+    """
+    stain = colours.stain
+    plain = (stain > 0.1) & (colours.green > 0.15) & ~ink
+    stain = np.asarray(cv2.blur(stain, (3, 3)))
+    stain[ink] = 1  # so that glass between green strokes does not seem pinker than its surroundings
+    darker = _above_surroundings(colours.green, mpp)
+    faint = (darker > 0.03) & (_above_surroundings(stain, mpp) > 0.012 + 0.04 * darker) & ~ink
+    marks = plain | faint
+    joined = filled(closed(marks, _FAT_CELL_UM / 2 / mpp), _LARGEST_HOLE_UM2 / mpp**2) & ~ink
+    return holding(joined, marks, min(_SMALLEST_FRAGMENT_UM2 / mpp**2, marks.size / 10))
+
+
+def _above_surroundings(values: Floats, mpp: float) -> Floats:
+    square = np.ones((odd(max(5, _SHADING_UM / mpp)),) * 2, np.uint8)
+    return np.asarray(cv2.morphologyEx(values, cv2.MORPH_TOPHAT, square))
