@@ -29,11 +29,15 @@ def split_method(cases: Sequence[Case]) -> Literal["given", "site", "patient"]:
     by_patient, by_label = defaultdict(set), defaultdict(set)
     for case, patient in zip(cases, patients_of(cases), strict=True):
         by_patient[patient].add(_site(case))
-        for label in labels_in(case) or {None}:
+        for label in _strata(case):
             by_label[label].add(_site(case))
     separable = all(len(sites) == 1 for sites in by_patient.values())
     shared = all(len(sites) > 1 for sites in by_label.values())
     return "site" if separable and shared else "patient"
+
+
+def _strata(case: Case) -> list[str]:
+    return sorted(map(str, labels_in(case))) or ["unlabelled"]
 
 
 def _site(case: Case) -> str:
@@ -53,7 +57,7 @@ def assign_folds(cases: Sequence[Case], count: int = 5, seed: int = 0) -> list[i
     folds = {group: case.fold for case, group in pairs if case.fold is not None}
     contents: dict[str, Counter[str]] = defaultdict(Counter)
     for case, group in pairs:
-        contents[group].update(sorted(labels_in(case)) or [""])
+        contents[group].update(_strata(case))
     given = set(folds.values())
     choices = given if len(given) > 1 else set([*given, *(set(range(count)) - given)][:count])
     _share_out(contents, folds, sorted(choices), seed)

@@ -1,18 +1,20 @@
 """From what the user names (files, folders and tables) to cases."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from lobule.cohorts.case import Case, CohortError, id_clashes, slide_id
+from lobule.cohorts.case import Case, CohortError, id_clashes, slide_id, some
 from lobule.cohorts.layouts import read_layout
-from lobule.cohorts.table import read_cases
+from lobule.cohorts.table import COLUMNS, read_cases
 from lobule.outlines.vocabulary import Vocabulary
 from lobule.slides import find_slides, one_path_per_slide
-from lobule.tables import TABLE_SUFFIXES
+from lobule.tables import TABLE_SUFFIXES, TableError, read_table
 
 _TABLES = (*TABLE_SUFFIXES, ".xls", ".xlsm", ".ods")  # the reader says what to do with each
+_OUTLINES = (".xml", ".geojson", ".json", ".ndpa", ".qpdata")
 
 
 def gather_cases(inputs: str | Path | Iterable[str | Path], mpp: float | None = None) -> list[Case]:
@@ -23,29 +25,46 @@ def gather_cases(inputs: str | Path | Iterable[str | Path], mpp: float | None = 
     """
     listed: list[Case] = []
     problems: list[str] = []
-    for given in [inputs] if isinstance(inputs, str | Path) else inputs:
-        path = Path(given).absolute()
-        if path.is_dir():
-            found = [Case(slide_id(slide), slide) for slide in find_slides(path)]
-            if not found:
-                problems.append(f"{given} holds no slides or images. Check the path.")
-            listed += found
-        elif path.suffix.lower() in _TABLES and (path.suffix.lower() != ".txt" or path.is_file()):
+    named = [inputs] if isinstance(inputs, str | Path) else list(inputs)
+    for path in (Path(name).absolute() for name in named):
+        # Path.is_dir raises for a name that is too long; a Zarr folder is itself a slide.
+        if os.path.isdir(path) and path.suffix.lower() != ".zarr":  # noqa: PTH112
+            listed += [Case(slide_id(slide), slide) for slide in find_slides(path)]
+        elif _is_table(path):
             cases, faults = read_cases(path, None)
             listed += cases
             problems += faults
         else:
             listed.append(Case(slide_id(path), path))
+    if not listed and not problems:
+        problems.append(
+            f"There are no slides or images in {some(named) or 'the input'}. Check the path."
+        )
     cases = _with_scale(_once_each(listed), mpp)
     if problems := problems + id_clashes(cases):
         raise CohortError(problems)
     return cases
 
 
+def _is_table(path: Path) -> bool:
+    """A .txt file may be Excel's tab-separated table, or only a stray note."""
+    if path.suffix.lower() != ".txt":
+        return path.suffix.lower() in _TABLES
+    try:
+        return "slide" in read_table(path, expect=COLUMNS)
+    except (TableError, OSError):
+        return False
+
+
 def _once_each(listed: list[Case]) -> list[Case]:
     """A slide that is named again, or by each of its files, is one case; a table's row wins."""
     tabled = {case.slide for case in listed if case.columns}
     loose = list(dict.fromkeys(case.slide for case in listed if not case.columns))
+    stems = {case.id for case in listed if case.slide.suffix.lower() not in _OUTLINES}
+    # `folder/*` brings each slide's outlines along, and their names would clash.
+    loose = [
+        path for path in loose if path.suffix.lower() not in _OUTLINES or path.stem not in stems
+    ]
     wanted = set(one_path_per_slide(loose)) - tabled
     cases = []
     for case in listed:

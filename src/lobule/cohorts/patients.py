@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 from lobule.cohorts.case import Case
 from lobule.cohorts.fingerprints import Likenesses, fingerprint_if_readable, likeness
@@ -15,7 +16,7 @@ _SERIAL = re.compile(r"[^\W\d]*[ _#-]?\d{1,4}")
 
 
 def _plain(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def patients_of(cases: Sequence[Case]) -> list[str]:

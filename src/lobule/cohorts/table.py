@@ -11,7 +11,7 @@ from lobule.tables import Table, TableError, name_key, read_table
 
 COLUMNS = ("slide", "label", "patient", "site", "fold", "mpp", "annotations")
 # Passing over one of these headers would put a patient on both sides of a split in silence.
-_PATIENT_HEADERS = ("patient", "patient id", "patients", "patient no", "patient number")
+_PATIENT_HEADERS = ("patient", "patient id", "patient no", "subject", "subject id", "case id")
 
 
 def read_cases(path: Path, vocabulary: Vocabulary | None) -> tuple[list[Case], list[str]]:

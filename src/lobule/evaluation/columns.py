@@ -13,7 +13,7 @@ from lobule.tables import name_key
 BLANK = "(blank)"
 MOST_GROUPS, MOST_GROUPS_UNASKED = 200, 12
 _READER = re.compile(r"reader|pathologist")
-_NOT_GROUPS = ("slide", "id", "label", "patient", "patientid", "annotations", "mpp")
+_NOT_GROUPS = ("slide", "id", "label", "patient", "patientid", "caseid", "annotations", "mpp")
 
 
 class Columns(NamedTuple):

@@ -8,7 +8,7 @@ from lobule.evaluation.intervals import Figure, Resampling, divide, figure
 from lobule.geometry import Floats, Mask
 
 _MOST_THRESHOLDS = 2000  # more distinct scores than this are binned by rank
-_CALIBRATION_BINS = 10
+_FEW = 200  # observations, which get five calibration bins instead of ten
 
 
 def roc(
@@ -45,13 +45,14 @@ def calibration(
     """How often something happened against the probability that was claimed for it."""
     among = among & ~np.isnan(claimed)
     claimed = np.where(among, claimed, 0)
-    bins = np.clip((claimed * _CALIBRATION_BINS).astype(int), 0, _CALIBRATION_BINS - 1)
+    count = 5 if resampling.weights[among].sum() < _FEW else 10
+    bins = np.clip((claimed * count).astype(int), 0, count - 1)
     counts, claims, events = (
-        resampling.binned(bins, _CALIBRATION_BINS, values)
-        for values in (among, claimed, happened & among)
+        resampling.binned(bins, count, values) for values in (among, claimed, happened & among)
     )
+    gap, (right, wrong) = np.abs(claims - events).sum(axis=1), resampling.prior(among)
     return {
-        "error": figure(divide(np.abs(claims - events).sum(axis=1), counts.sum(axis=1))),
+        "error": figure(divide(gap + wrong, counts.sum(axis=1) + right + wrong)),
         "brier": figure(resampling.ratio((claimed - happened) ** 2 * among, among)),
         "bins": [
             {

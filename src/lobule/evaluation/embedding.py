@@ -29,7 +29,8 @@ class Maps(NamedTuple):
 
 def map_patches(patches: Sequence[Patch], network: Network, progress: Progress) -> Maps | None:
     """None if too few patches can be read for a map to mean anything."""
-    task, labels, raw, learnt = "Mapping patches with t-SNE", [], [], []
+    task, raw, learnt = "Mapping patches with t-SNE", [], []
+    labels: list[int] = []
     by_slide = groupby(sorted(patches, key=lambda patch: patch.case.id), lambda patch: patch.case)
     for case, own in by_slide:
         with suppress(SlideError), open_slide(case.slide, case.mpp) as slide:

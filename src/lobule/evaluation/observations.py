@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 
 from lobule.geometry import Floats, Mask
 from lobule.labels import DIAGNOSES, diagnoses_meant_by
-from lobule.outlines import PATCH_LABELS as LABELS
+from lobule.outlines import PATCH_LABELS
 
 Indices = NDArray[np.integer]
 
+LABELS = PATCH_LABELS
 NORMAL, BENIGN, DCIS, INVASIVE, MALIGNANT = range(len(LABELS))
 NO_DIAGNOSIS = len(DIAGNOSES)
 CALLS = (*DIAGNOSES, "none")

@@ -80,10 +80,17 @@ def _figures(scores: Scores, prefix: str = "") -> Iterator[tuple[str, Scores]]:
             yield prefix + name, {"value": found}
 
 
+def number(value: float) -> str:
+    """To two decimals, but a rare error is never rounded away."""
+    nearly_whole = value not in (0, 1) and round(value, 2) in (0, 1)
+    return f"{value + 0.0:.{3 if nearly_whole else 2}f}".replace("-", "−")
+
+
 def in_words(figure: Figure) -> str:
-    if figure["value"] is None:
+    value, low, high = figure["value"], figure["low"], figure["high"]
+    if value is None or low is None or high is None:
         return "–"
-    return "{value:.2f} ({low:.2f} to {high:.2f})".format_map(figure).replace("-", "−")
+    return f"{number(value)} ({number(low)} to {number(high)})"
 
 
 def _environment() -> jinja2.Environment:
@@ -96,6 +103,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
+        number=number,
         percent=templating.percent,
         area=templating.area,
         data_uri=templating.data_uri,

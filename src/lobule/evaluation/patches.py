@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from lobule.evaluation.observations import (
 )
 from lobule.geometry import UM2_PER_MM2, Floats
 from lobule.heatmap import Heatmap
-from lobule.outlines import read_outlines
+from lobule.outlines import OutlineError, read_outlines
 from lobule.outlines.areas import labels_from_shares, patch_shares
 from lobule.slides import open_slide
 
@@ -70,15 +71,18 @@ class PatchSurvey:
 
     def add(self, case: Case, patient: int, heatmap: Heatmap) -> None:
         """Raises SlideError or OutlineError."""
-        if not case.outlined:
-            if case.label:
-                mostly_tissue = heatmap.read & (heatmap.tissue >= heatmap.tissue.max() / 2)
-                self._draw(case, heatmap, np.where(mostly_tissue, LABELS.index(case.label), -1))
-            return
-        assert case.annotations
+        if case.annotations:
+            self._compare(case, case.annotations, patient, heatmap)
+        elif case.label:
+            mostly_tissue = heatmap.read & (heatmap.tissue >= heatmap.tissue.max() / 2)
+            self._draw(case, heatmap, np.where(mostly_tissue, LABELS.index(case.label), -1))
+
+    def _compare(self, case: Case, annotations: Path, patient: int, heatmap: Heatmap) -> None:
         with open_slide(case.slide, case.mpp) as slide:
-            outlines = read_outlines(case.annotations, slide, self._names)
+            outlines = read_outlines(annotations, slide, self._names)
             shares = patch_shares(outlines, slide, heatmap.patch_um)
+        if not outlines and case.label != "normal":
+            raise OutlineError(f"{annotations.name} outlines no area.")
         labels = labels_from_shares(shares)
         self.unread += int(np.sum((labels >= 0) & ~heatmap.read))
         labels[~heatmap.read] = -1
@@ -108,7 +112,7 @@ class PatchSurvey:
         """Every slide gives a random patch of a label before any slide gives a second."""
         for label in np.unique(grid[grid >= 0]).tolist():
             places = self._random.permutation(np.argwhere(grid == label))[: self._per_label]
-            drawn = self._drawn.setdefault((bool(case.outlined), label), [])
+            drawn = self._drawn.setdefault((bool(case.annotations), label), [])
             drawn += [
                 (turn + self._random.random(), _patch(case, heatmap, place, label))
                 for turn, place in enumerate(places)

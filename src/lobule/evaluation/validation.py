@@ -45,7 +45,7 @@ def write_validation(
     tsne_patches: int = TSNE_PATCHES,
     progress: Progress = silent,
 ) -> Scores:
-    """Write the report of some checked cases and their results; return what its JSON holds.
+    """Write the report of some cases and their results; return what its JSON holds.
 
     `name` and `about` say what was validated and how. `not_new` gives, by id, the reason why a
     case may not be scored. `heatmaps`, by id, add the figures of patches and of overlap, and a
@@ -140,7 +140,7 @@ def _survey(
                 raise LobuleError("It has no heatmap.")
             survey.add(case, patients[case.id], heatmap)
         except LobuleError as error:
-            if case.outlined:
+            if case.annotations:
                 missed[case.id] = str(error)
     progress("Scoring patches", len(cases), len(cases))
     return missed

@@ -18,6 +18,7 @@ from lobule.outlines.outline import (
 )
 
 _MEMBERS = {"FeatureCollection": "features", "GeometryCollection": "geometries"}
+_AREAS = ("Polygon", "MultiPolygon", "LineString")
 _MARKS = ("Point", "MultiPoint", "MultiLineString")
 _TOO_DEEP = f"it is nested more than {MAX_NESTING} deep"
 
@@ -46,13 +47,17 @@ def _drawings(node: Any, names: tuple[str, ...], depth: int) -> Iterator[Drawing
         raise OutlineError("it is JSON, but not GeoJSON. Export the outlines as GeoJSON")
     names = _names(node) or names
     if kind in _MEMBERS:
-        yield from _drawings(node.get(_MEMBERS[kind]), names if kind[0] == "G" else (), depth + 1)
+        yield from _drawings(
+            node.get(_MEMBERS[kind]), () if kind == "FeatureCollection" else names, depth + 1
+        )
     elif kind == "Feature":
         if node.get("geometry") is not None and not _is_cell(node):
             yield from _drawings(node["geometry"], names, depth + 1)
-    elif kind not in _MARKS:
+    elif kind in _AREAS:
         for shape in _shapes(kind, _listed(node.get("coordinates"))):
             yield Drawing(names, shape)
+    elif kind not in _MARKS:
+        raise OutlineError(f"GeoJSON has no type {kind[:40]!r}")
 
 
 def _properties(node: dict[str, Any]) -> dict[str, Any]:
@@ -101,6 +106,5 @@ def _shapes(kind: str, coordinates: list[Any]) -> list[Area]:
         return [_polygon(coordinates)]
     if kind == "MultiPolygon":
         return [_polygon(_listed(rings)) for rings in coordinates]
-    if kind == "LineString":  # an area only if it ends where it began
-        return [_ring(coordinates)] if coordinates[:1] == coordinates[-1:] else []
-    raise OutlineError(f"GeoJSON has no geometry of type {kind[:40]!r}")
+    # A line is an area only if it ends where it began.
+    return [_ring(coordinates)] if coordinates[:1] == coordinates[-1:] else []

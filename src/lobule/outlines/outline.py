@@ -1,7 +1,7 @@
 """A labelled area of a slide, and the repair of shapes drawn by hand."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import shapely
@@ -10,7 +10,7 @@ from shapely import MultiPolygon, Polygon
 
 from lobule.errors import LobuleError
 
-Area = Polygon | MultiPolygon
+Area: TypeAlias = Polygon | MultiPolygon
 
 MAX_NESTING = 32
 MAX_COORDINATE = 1e8

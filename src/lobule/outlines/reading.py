@@ -77,7 +77,8 @@ def _read_within_limits(path: Path) -> bytes:
 def _understand(drawings: list[Drawing], vocabulary: Vocabulary) -> list[Outline]:
     """Label each drawing, and cut each hole from the outlines that it belongs to."""
     drawn_layers = {drawing.layer for drawing in drawings if not drawing.negative}
-    outlines, layers, unknown = [], [], []
+    outlines, layers = [], []
+    unknown: list[str] = []
     holes: dict[int | Meaning | None, list[Area]] = defaultdict(list)  # by layer, label, or for all
     for drawing in drawings:
         names = drawing.names or (UNNAMED,)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from typing import Literal
+from unicodedata import normalize
 
 from lobule.errors import LobuleError
 from lobule.labels import Label
@@ -30,7 +31,7 @@ _TARGETS = "normal, benign, dcis, invasive, malignant, exclude or skip"
 
 
 def _plain(name: str) -> str:
-    return re.sub(r"[\s_\-‐–*()]", "", name).casefold()  # noqa: RUF001
+    return re.sub(r"[\s_\-‐–*()]", "", normalize("NFKC", name)).casefold()  # noqa: RUF001
 
 
 _KNOWN = {_plain(name): meaning for meaning, names in _NAMES.items() for name in names.split(",")}
@@ -46,7 +47,8 @@ class Vocabulary:
             meaning = "skip" if _plain(target) == "skip" else _KNOWN.get(_plain(target))
             if meaning is None:
                 raise LobuleError(f"{name!r} cannot mean {target!r}. Map it to {_TARGETS}.")
-            self._meanings[_plain(name) or UNNAMED] = meaning
+            # ASAP shows an outline that is in no group as being in "None".
+            self._meanings[UNNAMED if _plain(name) in ("", "none") else _plain(name)] = meaning
 
     def meaning(self, name: str) -> Meaning | None:
         return self._meanings.get(_plain(name))
@@ -61,9 +63,10 @@ def how_to_map(names: Iterable[str]) -> str:
     """Names the unknown labels, and says what to do about them."""
     unknown = [name[:60] for name in dict.fromkeys(names)]
     listed = ", ".join(map(repr, unknown[:12])) + (" and more" if len(unknown) > 12 else "")
+    example = "".join(filter(str.isprintable, unknown[0]))
     return (
         f"unknown label{'s' * (len(unknown) > 1)} {listed}. Rename each, or map it with "
-        f'--label "{unknown[0]}=LABEL", where LABEL is {_TARGETS}'
+        f'--label "{example}=LABEL", where LABEL is {_TARGETS}'
     )
 
 
