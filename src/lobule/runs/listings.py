@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lobule.cohorts import Case
+from lobule.cohorts.case import slide_id
 from lobule.diagnosis.result import Result
 from lobule.errors import LobuleError
 from lobule.report import read_result, result_folder, result_folders
@@ -21,6 +22,7 @@ COHORT_COLUMNS = ("slide", "id", "label", "patient", "site", "fold", "mpp")
 NEWS_SHARE = 0.02
 
 Row = tuple[object, ...]
+Cells = tuple[str, ...]
 
 
 class Summary:
@@ -28,15 +30,19 @@ class Summary:
 
     def __init__(self, out: Path, ids: Sequence[str]) -> None:
         self._out, self._path = out, out / "summary.csv"
-        listed = _read_own(self._path, SUMMARY_COLUMNS, "slide")
+        listed = _read_own(self._path, SUMMARY_COLUMNS)
         if listed is None:
             raise LobuleError(
                 f"{self._path} is not Lobule's summary, and will not be overwritten. "
                 "Move it, or choose another output folder."
             )
-        self._user_columns, earlier = listed
-        self._user_cells = {name: row[len(SUMMARY_COLUMNS) :] for name, row in earlier.items()}
+        self._user_columns, rows = listed
         found = {str(row[0]): row for row in map(_row_in, result_folders(out))}
+        unstripped = {name.strip(): name for name in found}  # reading a table strips its cells
+        earlier = {
+            row[0] if row[0] in found else unstripped.get(row[0], row[0]): row for row in rows
+        }
+        self._user_cells = {name: row[len(SUMMARY_COLUMNS) :] for name, row in earlier.items()}
         resumed = earlier.keys() <= set(ids)  # then in the order of a run that was never stopped
         order = dict.fromkeys([*(() if resumed else earlier), *ids, *found])
         self._rows: dict[str, Row | None] = {name: found.get(name) for name in order}
@@ -77,9 +83,14 @@ class Summary:
 def list_cohort(out: Path, cases: Iterable[Case], jobs: Iterable[Job]) -> None:
     """Add the inputs to cohort.csv, unless a table of the user's own has that name."""
     path = out / "cohort.csv"
-    if (listed := _read_own(path, COHORT_COLUMNS, "id")) is None:
+    if (listed := _read_own(path, COHORT_COLUMNS)) is None:
         return
-    user_columns, rows = listed
+    user_columns = listed[0]
+    rows: dict[str, Row] = {}
+    for slide, name, *cells in listed[1]:
+        unstripped = slide_id(Path(slide))
+        name = unstripped if unstripped.strip() == name else name
+        rows[name] = (slide, name, *cells)
     for case, job in zip(cases, jobs, strict=True):
         earlier = rows.get(job.id, ("",) * len(COHORT_COLUMNS + user_columns))
         facts = (case.label, case.patient, case.site, case.fold)
@@ -89,20 +100,18 @@ def list_cohort(out: Path, cases: Iterable[Case], jobs: Iterable[Job]) -> None:
     write_table(path, COHORT_COLUMNS + user_columns, rows.values())
 
 
-def _read_own(
-    path: Path, columns: tuple[str, ...], key: str
-) -> tuple[tuple[str, ...], dict[str, Row]] | None:
-    """The columns that the user added, and the rows by id; None if the table is not ours."""
+def _read_own(path: Path, columns: Cells) -> tuple[Cells, list[Cells]] | None:
+    """The columns that the user added, and the rows; None if the table is not ours."""
     if not path.exists() or path.stat().st_size == 0:
-        return (), {}
+        return (), []
     try:
         table = read_table(path, expect=columns)
     except LobuleError:
         header_only = path.is_file() and path.read_bytes().strip() == ",".join(columns).encode()
-        return ((), {}) if header_only else None
+        return ((), []) if header_only else None
     if table.columns[: len(columns)] != columns:
         return None
-    return table.columns[len(columns) :], {row[columns.index(key)]: row for row in table.rows}
+    return table.columns[len(columns) :], table.rows
 
 
 def _row_in(folder: Path) -> Row:

@@ -1,0 +1,174 @@
+"""Real kills, signals, crashes, hangs and full disks, in real processes."""
+
+import itertools
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+from builders.runs import (
+    assert_sound,
+    contents_of,
+    has_ended,
+    held_at,
+    identity_of,
+    release,
+    rows_of,
+    started,
+    wait_for,
+    with_faults,
+)
+
+from lobule.report import read_result
+
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
+
+
+@pytest.fixture
+def options(model, out):
+    return "-o", out, "--model", model
+
+
+def test_a_crash_or_a_hang_costs_one_slide(run_lobule, slide, out, options):
+    slides = map(slide, ["a", "crash", "hang", "once", "z"])
+    done = run_lobule(
+        "diagnose", *slides, *options, "--workers", 2, "--timeout", 10, env=with_faults()
+    )
+    rows = rows_of(out)
+    assert done.returncode == 1
+    assert [row["diagnosis"] for row in rows.values()] == ["normal", "", "", "normal", "normal"]
+    assert "crashed on this file twice (Segmentation fault" in rows["crash"]["reason"]
+    assert "hung on this file for 10 s" in rows["hang"]["reason"]
+    assert_sound(out)
+
+
+@pytest.mark.parametrize(("name", "cause"), [("crash", "Segmentation fault"), ("hang", "hung")])
+def test_a_lone_slide_is_protected_too(run_lobule, slide, out, options, name, cause):
+    done = run_lobule("diagnose", slide(name), *options, "--timeout", 3, env=with_faults())
+    assert done.returncode == 1
+    assert cause in rows_of(out)[name]["reason"]
+
+
+@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_stopped_run_leaves_no_worker_and_resumes(run, slide, tmp_path, out, options, stop):
+    slides = [slide("a"), gate := slide("gate", dark=True), slide("z")]
+    with started(*slides, *options, "--workers", 2) as process:
+        held_at(gate)
+        wait_for(lambda: len(rows_of(out)) == 2)
+        workers = psutil.Process(process.pid).children()
+        os.killpg(process.pid, getattr(signal, stop))
+        errors = process.communicate()[1]
+    wait_for(lambda: all(map(has_ended, workers)))
+    assert "Traceback" not in errors
+    if stop != "SIGKILL":
+        assert process.returncode == 130
+        assert "Run the same command to resume" in errors
+    assert_sound(out)
+    assert list(rows_of(out)) == ["a", "z"]
+
+    identity = identity_of(out / "a")
+    run(*slides)
+    run(*slides, out=tmp_path / "serial")
+    assert identity_of(out / "a") == identity
+    assert contents_of(out) == contents_of(tmp_path / "serial")
+    assert not list(out.glob(".lobule/staging*"))
+
+
+def test_a_kill_between_any_two_changes_loses_nothing(
+    run_lobule, run, slide, tmp_path, out, options
+):
+    """The folder changes only by renames, so these are all the states that a kill can leave."""
+    changed, broken = slide("changed"), slide("broken")
+    run(changed, broken)
+    (out / "changed" / "notes.txt").write_bytes(b"notes")
+    start = shutil.copytree(out, tmp_path / "start")
+    slide("changed", dark=True)
+    broken.write_bytes(b"")
+    run(changed, broken)
+    expected = contents_of(out)
+    assert {"changed/notes.txt", "broken/earlier/heatmap.png"} <= set(expected)
+
+    for rename in itertools.count(1):
+        shutil.rmtree(out)
+        shutil.copytree(start, out)
+        faults = with_faults(KILL_AT_RENAME=str(rename))
+        done = run_lobule("diagnose", changed, broken, *options, "--workers", 1, env=faults)
+        assert_sound(out)
+        run(changed, broken)
+        assert contents_of(out) == expected, f"after a kill at rename {rename}"
+        if done.returncode != -signal.SIGKILL:
+            break
+    assert rename > 8
+
+
+def test_a_second_run_waits_for_the_first_and_reuses_its_work(slide, out, options):
+    gate = slide("gate")
+    with started(gate, *options) as first:
+        held_at(gate)
+        with started(gate, slide("other"), *options, "--workers", 1) as second:
+            assert "Waiting for another run" in second.stderr.readline()
+            release(gate)
+            assert first.wait() == 0
+            identity = identity_of(out / "gate")
+            assert second.wait() == 0
+    assert list(rows_of(out)) == ["gate", "other"]
+    assert identity_of(out / "gate") == identity
+    assert_sound(out)
+
+
+def test_a_slide_that_is_still_being_copied_is_never_diagnosed(run, slide, out, options):
+    gate = slide("gate", dark=True)
+    whole = gate.read_bytes()
+    gate.write_bytes(whole[: len(whole) // 2])
+    with started(gate, *options) as process:
+        held_at(gate)
+        with gate.open("ab") as file:
+            file.write(whole[len(whole) // 2 : -100])
+        release(gate)
+        assert process.wait() == 1
+    assert "still being copied" in read_result(out / "gate").reason
+    gate.write_bytes(whole)
+    assert run(gate)[0].diagnosis == "invasive"
+
+
+def test_a_write_that_fails_stops_the_run_and_harms_nothing(run_lobule, run, slide, out, options):
+    import resource
+
+    run(slide("a"))
+    before = contents_of(out / "a")
+    slides = [slide("a", dark=True), slide("b")]
+    done = run_lobule(
+        *("diagnose", *slides, *options, "--workers", 1),
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+    )
+    assert done.returncode == 1
+    assert "Cannot write to" in done.stderr
+    assert contents_of(out / "a") == before
+    assert list(rows_of(out)) == ["a"]
+    assert [result.diagnosis for result in run(*slides)] == ["invasive", "normal"]
+
+
+def test_a_full_disk_stops_the_run_and_it_resumes(run, slide, model, tmp_path, out):
+    """On a real file system of 2 MB, which only this test's processes can see."""
+    (disk := tmp_path / "disk").mkdir()
+    mount = 'mount -t tmpfs -o size=2m tmpfs "$0"'
+    probe = ["unshare", "-rm", "sh", "-c", mount, disk]
+    if not shutil.which("unshare") or subprocess.run(probe, capture_output=True).returncode:
+        pytest.skip("needs Linux's user namespaces")
+    slides = [slide(f"s{number}", seed=number) for number in range(8)]
+    script = f'{mount}; "$@"; code=$?; cp -a "$0" "$0/../out"; exit $code'
+    command = [sys.executable, "-m", "lobule", "diagnose", *slides, "-o", disk, "--model", model]
+    done = subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script, disk, *command], capture_output=True, text=True
+    )
+    assert done.returncode == 1
+    assert "No space left on device" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert_sound(out)
+    finished = {name: identity_of(out / name) for name in rows_of(out)}
+    assert 0 < len(finished) < len(slides)
+    assert {result.diagnosis for result in run(*slides)} == {"normal"}
+    assert finished == {name: identity_of(out / name) for name in finished}
