@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lobule.errors import LobuleError
+from lobule.geometry import Box
 from lobule.labels import Diagnosis
 from lobule.report import read_result
 from lobule.viewer.attention import Attention
@@ -57,8 +58,8 @@ class Desk:
             "history": [_told(review, ranks) for review in reversed(history)],
         }
 
-    def nuclei(self, slide_id: str) -> list[Any]:
-        return nuclei(self._revealed(slide_id))
+    def nuclei(self, slide_id: str, view: Box) -> list[Any]:
+        return nuclei(self._revealed(slide_id), view)
 
     def grad_cam(self, slide_id: str, row: int, column: int, diagnosis: Diagnosis) -> Json:
         entry = self._revealed(slide_id)

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -11,13 +12,15 @@ import shapely
 
 from lobule.diagnosis.result import Result, Source
 from lobule.errors import LobuleError
-from lobule.geometry import UM2_PER_MM2
+from lobule.geometry import UM2_PER_MM2, Box
 from lobule.labels import Diagnosis
 from lobule.report import read_heatmap, read_result
 from lobule.viewer.results import Entry
 from lobule.viewer.reviews import Review, current
 
 Json = dict[str, Any]
+_NUCLEI = "nuclei.geojson"
+_MOST_SHAPE_BYTES = 128 * 2**20
 _ANSWER = {"status", "diagnosis", "reason", "differential", "quality", "tissue_mm2", "unread_mm2"}
 
 
@@ -42,6 +45,7 @@ def findings(entry: Entry, history: list[Review], reader: str) -> Json:
     found["answer"] = result.model_dump(include=_ANSWER) | {"probabilities": entry.probabilities}
     if not (result.diagnosis and result.source):
         return found
+    found["has_nuclei"] = (entry.folder / _NUCLEI).exists()
     with _noting(problems, "heatmap"):
         found["heatmap"] = _heatmap(entry)
     with _noting(problems, "lesions"):
@@ -75,12 +79,20 @@ def marked_lesions(
     return list(lesions.values())
 
 
-def nuclei(entry: Entry) -> list[Any]:
-    """The ring of each nucleus that the second opinion measured."""
+def nuclei(entry: Entry, view: Box) -> list[Any]:
+    """The rings of the nuclei in view, whether the second opinion or `lobule nuclei` drew them."""
+    tree, source = _indexed_nuclei(entry, entry.file(_NUCLEI).stat().st_mtime_ns)
+    across, down = source.mpp_x, source.mpp_y
+    box = shapely.box(view.x / across, view.y / down, view.right / across, view.bottom / down)
+    return _rings(tree.geometries[tree.query(box)], source)
+
+
+@lru_cache(1)
+def _indexed_nuclei(entry: Entry, modified: int) -> tuple[Any, Source]:
     result = read_result(entry.folder)
-    if not (result.source and (result.second_opinion or {}).get("nucleus_count")):
-        return []
-    return _rings(_read_shapes(entry, "nuclei.geojson", result), result.source)
+    if result.source is None:
+        raise LobuleError("The slide was not diagnosed, so its nuclei cannot be placed.")
+    return shapely.STRtree(_read_shapes(entry, _NUCLEI, result)), result.source
 
 
 def origin_of(result: Result) -> tuple[float, float]:
@@ -101,6 +113,8 @@ def _noting(problems: list[str], part: str) -> Iterator[None]:
 
 def _read_shapes(entry: Entry, name: str, result: Result) -> Any:
     path = entry.file(name)
+    if path.stat().st_size > _MOST_SHAPE_BYTES:
+        raise LobuleError(f"{path} is over {_MOST_SHAPE_BYTES >> 20} MiB. Open it in QuPath.")
     try:
         shapes = shapely.get_parts(shapely.from_geojson(path.read_text(encoding="utf-8")))
     except (OSError, ValueError, shapely.errors.GEOSException) as error:

@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, FiniteFloat
 
 from lobule.errors import LobuleError
+from lobule.geometry import Box
 from lobule.labels import Diagnosis
 from lobule.viewer.desk import Desk
 from lobule.viewer.export import export_desk
@@ -93,8 +94,10 @@ def _findings(desk: Desk) -> APIRouter:
         return _json(desk.slide(slide))
 
     @router.get("/nuclei")
-    def nuclei(slide: str) -> Response:
-        return _json(desk.nuclei(slide))
+    def nuclei(
+        slide: str, x: FiniteFloat, y: FiniteFloat, width: FiniteFloat, height: FiniteFloat
+    ) -> Response:
+        return _json(desk.nuclei(slide, Box(x, y, width, height)))
 
     @router.get("/grad-cam")
     def grad_cam(slide: str, row: int, column: int, diagnosis: Diagnosis) -> Response:

@@ -112,11 +112,11 @@ class Worklist:
             # A file that cannot be read has no answer to give away, and the reader must be told.
             unread = entry.status in ("failed", "damaged")
             return row | (told | {"group": "undiagnosed"} if unread else {"group": "hidden"})
-        diagnosis = entry.diagnosis
+        shares = dict(zip(DIAGNOSES, entry.probabilities, strict=False))
         return row | {
             **told,
             "group": group_of(entry, case.label),
             "reported": case.label,
-            "diagnosis": diagnosis,
-            "probability": diagnosis and round(entry.probabilities[DIAGNOSES.index(diagnosis)], 4),
+            "diagnosis": entry.diagnosis,
+            "probability": round(shares[entry.diagnosis], 4) if entry.diagnosis else None,
         }

@@ -2,9 +2,12 @@
 
 import { $ } from "./dom.js";
 
+const CLICKED = "button, a, summary, [type=checkbox], [type=radio], [type=range]";
+
 function belongsToControl({ key, target }) {
   if (target.matches("textarea, input[type=search], input[type=text]")) return true;
   if (target.matches("select, input[type=range], input[type=radio]") && key.startsWith("Arrow")) return true;
+  if (key === " ") return target.matches("button, input, select, summary");
   return key === "Enter" && target.matches("button, a, select, summary");
 }
 
@@ -23,10 +26,11 @@ export function listenForKeys(keysInUse) {
     action(event);
   });
   // A control used with the mouse lets go of the focus, so that Enter and the arrows keep their jobs.
-  document.addEventListener("click", ({ detail, target }) => {
-    if (detail && target.closest("button, a, label, summary, input[type=range]")) {
-      setTimeout(() => document.activeElement.matches("button, a, summary, label input, [type=range]") && document.activeElement.blur());
-    }
-  });
+  const letGo = () => document.activeElement.matches(CLICKED) && document.activeElement.blur();
+  document.addEventListener("pointerup", () => setTimeout(letGo));
+  // A list stays focused while the keyboard goes through its options.
+  let byMouse = false;
+  for (const name of ["pointerdown", "keydown"]) document.addEventListener(name, () => (byMouse = name !== "keydown"));
+  document.addEventListener("change", ({ target }) => byMouse && target.matches("select") && target.blur());
   $("show-keys").onclick = () => $("keys").showModal();
 }

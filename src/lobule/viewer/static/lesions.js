@@ -6,15 +6,18 @@ import * as overlay from "./overlay.js";
 import { send } from "./review.js";
 import { DIAGNOSES, SHORT, area, named, percent } from "./words.js";
 
+const LISTED_AT_FIRST = 5;
+
 let slide = null;
 let selected = null;
+let allListed = false;
 
 export function show(next) {
-  if (next?.id !== slide?.id) selected = null;
+  if (next?.id !== slide?.id) [selected, allListed] = [null, false];
   slide = next;
   const lesions = slide?.lesions ?? [];
   const drawn = lesions.map(({ key, earlier, rings, review, diagnosis }) => ({
-    key, earlier, path: overlay.pathOf(rings), diagnosis: review?.diagnosis ?? diagnosis,
+    key, earlier, path: overlay.pathOf(rings), reviewed: review?.diagnosis, diagnosis: review?.diagnosis ?? diagnosis,
   }));
   overlay.update({ lesions: drawn, selected });
   $("lesions").hidden = !lesions.length;
@@ -48,9 +51,17 @@ function label({ key, review }, diagnosis) {
 
 function draw() {
   const focused = $("lesions").contains(document.activeElement);
+  const { lesions } = slide;
+  const reached = lesions.findLastIndex(({ key, review }) => key === selected || review?.diagnosis) + 1;
+  const listed = allListed ? lesions : lesions.slice(0, Math.max(LISTED_AT_FIRST, reached));
+  const listAll = () => {
+    allListed = true;
+    draw();
+  };
   fill($("lesions"),
-    el("h2", `Lesions (${slide.lesions.length})`, el("span.hint", el("kbd", "N"), " next")),
-    el("ol", slide.lesions.map(item)));
+    el("h2", "Lesions, most suspicious first", el("span.hint", el("kbd", "N"), " next")),
+    el("ol", listed.map(item)),
+    listed.length < lesions.length && el("button.quiet.more", { onclick: listAll }, `${lesions.length - listed.length} more`));
   if (focused) $("lesions").querySelector(".selected .lesion")?.focus();
 }
 

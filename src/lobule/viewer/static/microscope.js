@@ -68,6 +68,9 @@ export function show(id, nextImage, place) {
     viewer.viewport.resize(new Point($("tiles").clientWidth, $("tiles").clientHeight));
     if (place) goTo(place, true);
     else fit(true);
+    viewer.world.getItemAt(0).addHandler("fully-loaded-change", ({ fullyLoaded }) => {
+      $("stage").ariaBusy = String(!fullyLoaded);
+    });
     drawObjectives();
     $("stage").classList.add("lit");
     moved();
@@ -81,6 +84,7 @@ export function clear() {
   viewer?.removeAllHandlers("open");
   viewer?.close();
   $("stage").classList.remove("lit");
+  $("stage").ariaBusy = null;
 }
 
 /** What is on the screen now: its top left corner, and screen pixels to the micron. */

@@ -5,7 +5,7 @@ import { colour, events as layerEvents, layers } from "./layers.js";
 import { events as microscopeEvents, frame } from "./microscope.js";
 import { DIAGNOSES } from "./words.js";
 
-const NUCLEI_FROM_ZOOM = 0.35; // screen pixels to the micron; below it, nuclei are specks
+export const NUCLEI_FROM_ZOOM = 0.35; // screen pixels to the micron; below it, nuclei are specks
 const INK = "#1d1626";
 const EMPTY = { heatmap: null, extent: null, lesions: [], selected: null, regions: [], nuclei: null, patch: null };
 
@@ -81,9 +81,12 @@ function drawHeatmap(context) {
 }
 
 function drawLesions(pen) {
-  for (const { path, key, diagnosis, earlier } of scene.lesions) {
-    const selected = key === scene.selected;
-    if (!selected && !layers[diagnosis]) continue;
+  // Neighbours share edges, so the chosen lesion, then the most suspicious, go on top.
+  const isSelected = ({ key }) => key === scene.selected;
+  for (const lesion of scene.lesions.toReversed().sort((a, b) => isSelected(a) - isSelected(b))) {
+    const { path, diagnosis, earlier, reviewed } = lesion;
+    const selected = isSelected(lesion);
+    if (!selected && !reviewed && !layers[diagnosis]) continue;
     const width = selected ? 3.5 : 1.5;
     const dashes = earlier ? [8, 6] : [];
     pen(path, INK, width + (selected ? 3 : 1.2), dashes);

@@ -8,6 +8,7 @@ import { toggle } from "./layers.js";
 import * as lesions from "./lesions.js";
 import * as locate from "./locate.js";
 import * as microscope from "./microscope.js";
+import * as nuclei from "./nuclei.js";
 import * as overlay from "./overlay.js";
 import * as patch from "./patch.js";
 import * as review from "./review.js";
@@ -61,7 +62,7 @@ async function load() {
 function showNothing(message) {
   patch.close();
   findings.clear(message);
-  for (const part of [lesions, review, locate]) part.show(null);
+  for (const part of [lesions, review, locate, nuclei]) part.show(null);
   overlay.clear();
   $("layers").inert = true;
 }
@@ -76,16 +77,13 @@ function show(next) {
   locate.show(slide, load);
 }
 
-async function showOverlay() {
-  const { heatmap, image, second_opinion, stamp } = slide;
-  const regions = second_opinion?.boxes ?? [];
+function showOverlay() {
+  const { heatmap, image, second_opinion } = slide;
+  const extent = image && [image.width * image.mpp, image.height * image.mpp];
   patch.close();
-  overlay.update({ heatmap, regions, nuclei: null, extent: image && [image.width * image.mpp, image.height * image.mpp] });
+  overlay.update({ heatmap, extent, regions: second_opinion?.boxes ?? [] });
+  nuclei.show(slide);
   $("layers").inert = !heatmap;
-  $("nuclei-switch").hidden = !regions.length;
-  if (!regions.length) return;
-  const rings = await get("nuclei", { slide: id }).catch(complain);
-  if (rings && slide?.stamp === stamp && !slide.hidden) overlay.update({ nuclei: overlay.pathOf(rings) });
 }
 
 function showPosition() {
@@ -120,6 +118,7 @@ export const keys = {
   o: () => toggle("outlines"),
   u: () => toggle("nuclei"),
   i: () => inspect(microscope.place()),
+  " ": () => $("overlay").classList.add("lifted"),
   l: copyLink,
   a: review.agree,
   t: () => $("note").focus(),
@@ -136,6 +135,7 @@ export const keys = {
   Escape: () => (patch.isOpen() ? patch.close() : (location.hash = "")),
 };
 
+for (const name of ["keyup", "blur"]) addEventListener(name, () => $("overlay").classList.remove("lifted"));
 $("previous-slide").onclick = () => step("previous");
 $("next-slide").onclick = () => step("next");
 microscope.events.addEventListener("picked", ({ detail }) => inspect(detail));

@@ -1,0 +1,240 @@
+"""The viewer as a reader uses it, in Chromium."""
+
+import io
+import re
+import time
+
+import numpy as np
+import pytest
+import shapely
+from builders.viewer import PALE, answer, marked_slide, store, store_slide
+from PIL import Image
+
+from lobule.cohorts import read_cohort
+from lobule.outlines import Outline, write_geojson
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+FLOATING = "#scale, #objectives, .navigator, #toast { opacity: 0 !important }"
+
+
+def ids(page):
+    return page.locator("#rows .id")
+
+
+def open_slide(page, viewer, fragment):
+    page.goto(f"{viewer.url}#slide={fragment}")
+    expect(page.locator("#stage.lit")).to_be_visible()
+
+
+def stage(page):
+    picture = Image.open(io.BytesIO(page.locator("#stage").screenshot()))
+    return np.asarray(picture.convert("RGB")).astype(int)
+
+
+def box_of(mask):
+    rows, columns = np.nonzero(mask)
+    return [columns.min(), rows.min(), columns.max(), rows.max()] if rows.size else []
+
+
+def eventually(check):
+    """Tiles arrive in their own time, so a check of the picture is repeated until it holds."""
+    deadline = time.monotonic() + 30
+    while time.monotonic() < deadline:
+        try:
+            return check()
+        except AssertionError:
+            time.sleep(0.2)
+    return check()
+
+
+def test_the_worklist_is_ordered_searched_and_followed(page, out, start_viewer):
+    page.goto(start_viewer(out).url)
+    expect(ids(page)).to_have_text(["c-missed", "b-unsure", "d-failed", "a-agreed"])
+    expect(page.locator("#rows .row").first).to_contain_text("Possible missed cancer")
+    expect(page.locator("#rows img").first).to_have_js_property("naturalWidth", 192)
+    assert "token" not in page.url
+
+    page.keyboard.type("/invasion")
+    expect(ids(page)).to_have_text(["b-unsure"])
+    page.fill("#search", "")
+    page.select_option("#by-status", "ok")
+    expect(ids(page)).to_have_text(["c-missed", "a-agreed"])
+    page.get_by_role("button", name="Possible missed cancers").click()
+    expect(ids(page)).to_have_text(["c-missed"])
+    page.get_by_role("button", name="All").click()
+
+    for number in range(300):
+        store(out, answer(f"new-{number}", "normal", probability=0.99))
+    expect(page.locator("#tally")).to_contain_text("of 304 slides")
+    assert page.locator("#rows .row").count() < 25
+    page.locator("#scroller").focus()
+    for key in ("End", "k", "Enter"):
+        page.keyboard.press(key)
+    expect(page.locator("#slide-id")).to_have_text("new-298")
+    page.keyboard.press("j")
+    expect(page.locator("#position")).to_have_text("302 of 302")
+    page.keyboard.press("Escape")
+    expect(page.locator("[aria-current=true] .id")).to_have_text("new-299")
+    expect(page.locator("[aria-current=true]")).to_be_in_viewport()
+
+
+@pytest.mark.parametrize("slide_id", ["c-missed", "b-unsure"])  # the second has oblong pixels
+def test_the_heatmap_lies_on_the_right_pixels(page, out, slides, start_viewer, slide_id):
+    store_slide(out, next(slides.glob(f"{slide_id}.*")), "invasive")
+    open_slide(page, start_viewer(out), slide_id)
+    page.add_style_tag(content=FLOATING)
+    page.uncheck("#show-outlines")
+    page.fill("#opacity", "1")
+
+    def tint_covers_the_mark(at_least):
+        page.uncheck("#show-heatmap")
+        red, _, blue = stage(page).transpose(2, 0, 1)
+        mark = box_of(blue - red > 60)
+        page.check("#show-heatmap")
+        red, green, _ = stage(page).transpose(2, 0, 1)
+        assert mark
+        assert box_of(red - green > 120) == pytest.approx(mark, abs=2)
+        assert mark[2] - mark[0] >= at_least
+        return mark
+
+    left, top, right, bottom = eventually(lambda: tint_covers_the_mark(70))
+    page.locator("#stage").hover(position={"x": (left + right) / 2, "y": (top + bottom) / 2})
+    for _ in range(3):
+        page.mouse.wheel(0, -100)
+        page.wait_for_timeout(100)
+    eventually(lambda: tint_covers_the_mark(100))
+    page.keyboard.press("n")
+    page.get_by_role("button", name="20×").click()
+    expect(page.locator("#power")).to_have_text("20×")
+    expect(page.locator("#scale-length")).to_have_text("50 µm")
+    assert page.locator("#scale-bar").evaluate("bar => parseFloat(bar.style.width)") == 100
+    left, _, right, _ = eventually(lambda: tint_covers_the_mark(198))
+    assert right - left <= 201  # 100 µm at 0.5 µm to the pixel
+
+
+def test_layers_lesions_patches_and_links(page, out, start_viewer):
+    nucleus = Outline("nucleus", shapely.box(1300, 700, 1340, 740))
+    write_geojson(out / "c-missed" / "nuclei.geojson", [nucleus])
+    open_slide(page, start_viewer(out), "c-missed")
+    page.fill("#opacity", "1")
+    page.locator("#opacity").blur()
+
+    def centre_is(colour):
+        pixels = stage(page)
+        assert pixels[pixels.shape[0] // 2, pixels.shape[1] // 2] == pytest.approx(colour, abs=25)
+
+    page.keyboard.type("nn")
+    expect(page.locator("#lesions .selected")).to_contain_text("Benign lesion")
+    eventually(lambda: centre_is((0, 255, 255)))
+    page.keyboard.down("Space")
+    eventually(lambda: centre_is(PALE))
+    page.keyboard.up("Space")
+    page.select_option("#palette", "safe")
+    eventually(lambda: centre_is((0, 114, 178)))
+    page.uncheck("#show-benign")
+    eventually(lambda: centre_is(PALE))
+
+    page.keyboard.press("p")
+    expect(page).to_have_url(re.compile(r"x=750\.0&y=350\.0&width="))
+    page.locator("#stage").click()
+    expect(page.locator("#patch .figure")).to_have_text(["3%", "3%", "3%", "91%"])
+    expect(page.locator("#patch")).to_contain_text("needs the model that made this result")
+
+    def a_nucleus_is_outlined():
+        assert (np.abs(stage(page) - (57, 255, 136)).sum(axis=2) < 60).any()
+
+    eventually(a_nucleus_is_outlined)
+    link, power = page.url, page.inner_text("#power")
+    page = page.context.new_page()
+    page.goto(link)
+    expect(page.locator("#power")).to_have_text(power)
+    eventually(lambda: centre_is((213, 94, 0)))
+    eventually(a_nucleus_is_outlined)
+
+
+def test_a_review_survives_a_kill_and_is_exported(page, out, start_viewer):
+    viewer = start_viewer(out)
+    open_slide(page, viewer, "c-missed")
+    page.keyboard.type("nc")
+    expect(page.locator("#lesions .selected")).to_contain_text("Confirmed")
+    page.keyboard.press("n")
+    page.locator(".relabel").get_by_text("DCIS").click()
+    expect(page.locator("#lesions .selected")).to_contain_text("You: DCIS")
+    page.keyboard.type("tFocal, 1 mm.")
+    page.click("#agree")
+    expect(page.locator("#review-state")).to_have_text("✓ Saved")
+
+    viewer.kill()
+    expect(page.locator("#trouble")).to_contain_text("has stopped")
+    page.keyboard.type("j")
+    page.keyboard.type("k")
+    page = page.context.new_page()
+    page.goto(start_viewer(out, port=viewer.port).url)
+    expect(page.locator("#rows .reviewed")).to_have_text(["Invasive carcinoma"])
+    page.keyboard.press("Enter")
+    expect(page.locator("#note")).to_have_value("Focal, 1 mm.")
+    expect(page.locator(".verdict")).to_have_text(["✓ Confirmed", "You: DCIS"])
+    expect(page.context.pages[0].locator("#note")).to_have_value("Focal, 1 mm.")
+
+    page.click("#export")
+    (case,) = read_cohort(page.inner_text("#exported pre"))
+    assert (case.id, case.label, case.annotations.exists()) == ("c-missed", "invasive", True)
+
+
+def test_one_tab_never_overwrites_another_unseen(page, out, start_viewer):
+    viewer, other = start_viewer(out), page.context.new_page()
+    for tab in (page, other):
+        open_slide(tab, viewer, "b-unsure")
+    page.keyboard.type("2tMy draft")
+    other.keyboard.press("a")
+    expect(page.locator("#history")).to_contain_text("DCIS")
+    page.keyboard.press("Enter")
+    expect(page.locator("#toast")).to_contain_text("another tab")
+    expect(page.locator("#note")).to_have_value("My draft")
+    assert viewer.api("slide", slide="b-unsure").json()["reviewed"] == "dcis"
+    page.click("#save")
+    expect(other.locator("#note")).to_have_value("My draft")
+    expect(other.locator("#history li")).to_have_count(2)
+
+
+def test_blind_mode_hides_all_until_the_reader_has_answered(page, out, start_viewer):
+    page.goto(start_viewer(out).url)
+    page.select_option("#by-diagnosis", "invasive")
+    expect(ids(page)).to_have_text(["c-missed"])
+    page.check("#blind")
+    expect(ids(page)).to_have_text(["a-agreed", "b-unsure", "c-missed", "d-failed"])
+    expect(page.locator("#rows .dot")).to_have_count(0)
+    page.get_by_text("c-missed").click()
+    expect(page.locator("#stage.lit")).to_be_visible()
+    expect(page.locator("#answer")).to_contain_text("Read the slide first")
+    is_drawn_on = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
+    assert not page.locator("#overlay").evaluate(is_drawn_on)
+    page.keyboard.type("a3")
+    page.get_by_role("button", name="Save and reveal").click()
+    expect(page.locator("#answer .headline")).to_have_text("Invasive carcinoma")
+    expect(page.locator("#history li")).to_have_text([re.compile("DCIS.*blind")])
+    assert page.locator("#overlay").evaluate(is_drawn_on)
+    page.keyboard.press("k")
+    expect(page.locator("#answer")).to_contain_text("Read the slide first")
+    assert not page.locator("#overlay").evaluate(is_drawn_on)
+
+
+def test_odd_names_stay_text_and_a_moved_slide_is_found(page, tmp_path, start_viewer):
+    name, markup = "Müller &amp; #1 50%+", "<b>bold</b>"
+    path = marked_slide(tmp_path / f"{name}.svs", (1, 1))
+    store_slide(tmp_path / "out", path, status="review", reason=markup)
+    moved = path.rename(tmp_path / "elsewhere.svs")
+    page.goto(start_viewer(tmp_path / "out").url)
+    expect(page.locator("#rows .reason")).to_have_text(markup)
+    page.get_by_text(name).click()
+    expect(page.locator("#slide-id")).to_have_text(name)
+    expect(page.locator("#stage-notice")).to_contain_text("This slide has moved")
+    page.fill("#note", markup)
+    page.click("#agree")
+    expect(page.locator("#history .note")).to_have_text(markup)
+    page.fill("#stage-notice input", str(moved))
+    with page.expect_response(re.compile("api/tile.*level=1[01]")) as tile:
+        page.keyboard.press("Enter")
+    assert tile.value.ok
+    expect(page.locator("#stage-notice")).to_be_hidden()
