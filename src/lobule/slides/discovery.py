@@ -16,7 +16,6 @@ _NAMED_FILE = re.compile(
     r"[ \t]*=[ \t]*(\S[^\r\n]*)",
     re.MULTILINE,
 )
-_RESULT_FILES = {"result.json", "receipt.json"}
 _SERIES_UID = 0x0020000E
 
 
@@ -31,7 +30,7 @@ def find_slides(folder: str | Path) -> list[Path]:
     for parent, folders, names in os.walk(
         folder, onerror=lambda error: found.append(Path(error.filename)), followlinks=True
     ):
-        if (real := Path(parent).resolve()) in visited or _RESULT_FILES.issubset(names):
+        if (real := Path(parent).resolve()) in visited or _holds_results(names):
             folders.clear()
             continue
         visited.add(real)
@@ -98,6 +97,10 @@ def _named_in(index: Path) -> list[Path]:
     except OSError:
         return []
     return [index.parent / PureWindowsPath(name.strip()).name for name in names]
+
+
+def _holds_results(names: list[str]) -> bool:
+    return "nuclei.json" in names or {"result.json", "receipt.json"}.issubset(names)
 
 
 def _own_folders(slide: Path) -> list[str]:

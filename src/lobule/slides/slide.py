@@ -27,6 +27,7 @@ class Slide:
         self.unread_scenes = pyramid.unread_scenes
         self.details: dict[str, Any] = pyramid.details | {
             "stated_mpp": list(pyramid.mpp) if pyramid.mpp else None,
+            "origin_px": list(pyramid.origin_px),
             "colour": "as stored; ICC profiles are not applied",
         }
         self._pyramid = pyramid

@@ -91,9 +91,9 @@ def _green_and_blue(slide: Slide, colours: Density, usual: _Hues, mpp: float) ->
     core = opened(excess > 0.25, _NARROWEST_UM / mpp)
     if core.any():
         core = holding(excess > 0.12, core)
-    navy = (red > max(0.95, usual.red + 0.1) * green) & (red > blue + 0.7)
+    navy = (red > np.clip(usual.red + 0.1, 0.95, 1.05) * green) & (red > blue + 0.7)
     for piece in islice(pieces(navy, _SMALLEST_BLOT_UM2 / mpp**2), _CLOSE_LOOKS):
-        if _grain(slide, piece, mpp, channel=0) < 0.045:
+        if _grain(slide, piece, mpp, channel=0) < 0.06:
             core[piece.place] |= piece.mask
     return _with_fringe(core, red > max(0.9, usual.red + 0.15) * green + 0.03, mpp)
 
@@ -107,7 +107,7 @@ def _yellow(colours: Density, usual: _Hues, mpp: float) -> Mask:
 def _red(slide: Slide, colours: Density, usual: _Hues, mpp: float) -> Mask:
     """Only a slide with an unmistakable stroke has red ink; then its paler strokes count too."""
     red, green, blue = colours
-    warmth = max(0.48, usual.blue - usual.red + 0.3)
+    warmth = max(0.42, usual.blue - usual.red + 0.3)
     excess = blue - red - warmth * green
     deep = opened((excess > 0) & (green > 0.9), _NARROWEST_UM / mpp)
     large = list(islice(pieces(deep, 4 * _SMALLEST_BLOT_UM2 / mpp**2), _CLOSE_LOOKS))
@@ -117,7 +117,7 @@ def _red(slide: Slide, colours: Density, usual: _Hues, mpp: float) -> Mask:
     on_glass = _lying_on_glass(tinted, green < 0.1, mpp)
     for piece in filter(_is_stroke, large):
         alone = on_glass[piece.place][piece.mask].all()
-        if _grain(slide, piece, mpp, channel=1) < (0.1 if alone else 0.025):
+        if _grain(slide, piece, mpp, channel=1) < (0.1 if alone else 0.045):
             pen = holding(tinted, deep) | on_glass
             return _with_fringe(pen, (excess > -0.15 * green) & (green > 0.03), mpp)
     return np.zeros_like(deep)
