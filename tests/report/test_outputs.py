@@ -152,7 +152,7 @@ def test_what_was_left_out_is_drawn_where_it_lies(tmp_path, model):
         assert f"{title} (not read)" in page
     assert "Damaged" not in page
     quarters = np.array_split(np.asarray(pictures_in(page)[1]), 4, axis=1)
-    drawn = [quarter[:, 5:-5][quarter[:, 5:-5, 3] > 0] for quarter in quarters]
+    drawn = [quarter[:, 5:-5][quarter[:, 5:-5, 3] == 255] for quarter in quarters]
     assert [len(np.unique(pixels, axis=0)) for pixels in drawn] == [1, 1, 1, 0]
     assert len(np.unique(np.vstack(drawn), axis=0)) == 3
 

@@ -9,6 +9,7 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+import psutil
 import pytest
 from builders.runs import (
     assert_sound,
@@ -40,10 +41,12 @@ def cluster(tmp_path):
         command = [sys.executable, "-m", "distributed.cli.dask_worker", cluster.scheduler_address]
         command += ["--host", LOOPBACK, "--dashboard-address", f"{LOOPBACK}:0", "--no-dashboard"]
         command += ["--nthreads", "1", "--no-nanny", "--local-directory", tmp_path]
+        cluster.pids = []
         for _ in range(2):
             worker = subprocess.Popen(command, env=with_faults(), stderr=subprocess.DEVNULL)
             stack.enter_context(worker)
             stack.callback(worker.kill)
+            cluster.pids.append(worker.pid)
         yield cluster
 
 
@@ -53,7 +56,9 @@ def test_a_worker_killed_in_mid_run_changes_no_result(cluster, run, slide, model
     options = ["-o", out, "--model", model, "--scheduler", cluster.scheduler_address]
     with started(*slides, slide("crash"), *options) as process:
         reader = held_at(gate)
-        reader.parent().kill()
+        doomed = reader.parent()
+        [survivor] = {*map(psutil.Process, cluster.pids)} - {doomed}
+        doomed.kill()
         wait_for(lambda: has_ended(reader))
         release(gate)
         errors = process.communicate()[1]
@@ -61,6 +66,7 @@ def test_a_worker_killed_in_mid_run_changes_no_result(cluster, run, slide, model
     assert "Traceback" not in errors
     assert "crashed" in rows_of(out)["crash"]["reason"]
     assert_sound(out)
+    assert not survivor.children()
 
     run(*slides, out=tmp_path / "serial")
     for path in slides:

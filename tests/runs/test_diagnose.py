@@ -52,6 +52,12 @@ def test_a_refusal_is_not_a_failure(run_lobule, tmp_path, model, out):
     assert f"Report: {out / 'glass' / 'report.html'}" in done.stdout
 
 
+def test_a_name_that_the_terminal_cannot_show_stops_nothing(run_lobule, slide, model, out):
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    done = run_lobule("diagnose", slide("切片"), "-o", out, "--model", model, env=environment)
+    assert (done.returncode, list(rows_of(out))) == (0, ["切片"])
+
+
 def test_a_bad_model_is_one_error_and_harms_no_result(run_lobule, run, slide, tmp_path, out):
     slides = [slide("a"), slide("b")]
     run(*slides)

@@ -1,6 +1,8 @@
 """`lobule diagnose`."""
 
+import io
 import signal
+import sys
 from collections import Counter
 from contextlib import closing
 from pathlib import Path
@@ -55,6 +57,9 @@ def diagnose(
 
     # A scheduler's time limit or a shutdown ends the run as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    stdout = sys.stdout
+    if isinstance(stdout, io.TextIOWrapper):  # a name that it cannot show must not stop the run
+        stdout.reconfigure(errors="backslashreplace")
     cases = gather_cases(inputs, mpp)
     statuses: Counter[str] = Counter()
     try:
@@ -73,17 +78,19 @@ def diagnose(
             with closing(results):
                 for result in results:
                     statuses[result.status] += 1
-                    typer.echo(describe(result))
+                    # On a terminal, sys.stdout now prints above the progress bar.
+                    lines = sys.stdout if stdout.isatty() else stdout
+                    print(describe(result), file=lines, flush=True)
     except KeyboardInterrupt:
         done = f"{statuses.total()} of {len(cases)} slides"
         typer.echo(f"Stopped after {done}. Run the same command to resume.", err=True)
         raise typer.Exit(INTERRUPTED) from None
 
     if len(cases) == 1:
-        typer.echo(f"Report: {result_folder(out, result.slide) / 'report.html'}")
+        print(f"Report: {result_folder(out, result.slide) / 'report.html'}")
     else:
         counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
-        typer.echo(f"{len(cases)} slides: {counts}. Summary: {out / 'summary.csv'}")
+        print(f"{len(cases)} slides: {counts}. Summary: {out / 'summary.csv'}")
     raise typer.Exit(1 if statuses["failed"] else 0)
 
 

@@ -48,8 +48,8 @@ def _write_for_programs(folder: Path, examination: Examination, origin_px: tuple
     write_patches(folder / "patches.csv", examination.heatmap, result.source)
     write_geojson(folder / "regions.geojson", examination.outlines, origin_px)
     write_asap(folder / "regions.xml", examination.outlines)
-    if opinion is not None and opinion.outlines:
-        write_geojson(folder / NUCLEI, opinion.outlines, origin_px)
+    if opinion is not None and len(opinion.nuclei):
+        opinion.write_nuclei(folder / NUCLEI, origin_px)
 
 
 def write_undiagnosed(folder: Path, result: Result, has_earlier: bool = False) -> None:

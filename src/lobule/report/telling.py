@@ -6,11 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from lobule.diagnosis.result import Result
 from lobule.errors import SlideError
-from lobule.geometry import Box, Pixels
+from lobule.geometry import Box, Floats
 from lobule.heatmap.grid import Heatmap
 from lobule.heatmap.picture import Layer, colour_attention
 from lobule.labels import DIAGNOSES, Diagnosis
@@ -23,6 +24,7 @@ MOST_PATCHES_OF_A_FIELD = 3
 FIELD_MM2 = 3
 SURROUNDINGS_UM = 256  # a patch alone shows cells, but too little architecture
 MOST_PIXELS = 2048  # a side; reached only below 0.125 µm/px
+ATTENTION_PX = 64
 FULL_ENOUGH = 0.6  # a patch with less tissue makes a poor example
 
 
@@ -81,8 +83,8 @@ def telling_patches(
         around = _around(box, slide.bounds)
         mpp = max(min(slide.mpp_x, slide.mpp_y), around.width / MOST_PIXELS)
         try:
-            pixels: Pixels = slide.read(around, mpp)
-            attention = colour_attention(model.network.grad_cam(slide, *choice))
+            pixels = slide.read(around, mpp)
+            attention = _on_image(model.network.grad_cam(slide, *choice), box, slide.bounds)
         except SlideError:  # damage beside the patch, or in a level that the network did not need
             return None
         chances = heatmap.probabilities[choice.row, choice.column].tolist()
@@ -93,6 +95,15 @@ def telling_patches(
     choices = choose_patches(heatmap, result.diagnosis, rivals)
     with ThreadPoolExecutor(model.network.threads) as threads:
         return [patch for patch in threads.map(read, choices) if patch]
+
+
+def _on_image(grad_cam: Floats, patch: Box, bounds: Box) -> Layer:
+    """Smooth, and clear past the image's edge, where the network saw only padding."""
+    smooth = cv2.resize(grad_cam.astype(np.float32), (ATTENTION_PX, ATTENTION_PX))
+    layer = colour_attention(np.asarray(smooth, np.float32))
+    layer[round(ATTENTION_PX * (bounds.bottom - patch.y) / patch.height) :] = 0
+    layer[:, round(ATTENTION_PX * (bounds.right - patch.x) / patch.width) :] = 0
+    return layer
 
 
 def _around(patch: Box, bounds: Box) -> Box:

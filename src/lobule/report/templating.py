@@ -23,6 +23,10 @@ def area(mm2: float) -> str:
     return f"{mm2:.2f}" if 0 < mm2 < 10 else f"{mm2:.1f}" if mm2 else "0"
 
 
+def millimetres(um: float) -> str:
+    return "<0.1" if um < 50 else f"{um / 1000:.1f}"
+
+
 def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{b64encode(content).decode('ascii')}"
 
@@ -37,7 +41,11 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        percent=percent, area=area, data_uri=data_uri, title_of=TITLES.__getitem__
+        percent=percent,
+        area=area,
+        millimetres=millimetres,
+        data_uri=data_uri,
+        title_of=TITLES.__getitem__,
     )
     environment.globals.update(DIAGNOSES=DIAGNOSES, COLOURS=COLOURS)
     return environment

@@ -16,7 +16,8 @@ from lobule.tissue import Tissue
 VIEW_PX = 1280  # the long side
 SMALL_VIEW_PX, SMALL_VIEW_MPP = 640, 1.6  # a microscope field needs no more
 ENOUGH_PX = 800  # the slide is read again only if the tissue's overview has fewer
-STRIPE_PX = 10
+STRIPE_PX = 12
+VEIL = (255, 255, 255, 120)  # between the stripes, so that they show on ink of their own colour
 
 
 class LeftOut(NamedTuple):
@@ -87,6 +88,7 @@ def hatch_left_out(view: View, tissue: Tissue) -> Layer:
         if mask.any():
             colour = (*LEFT_OUT[kind].colour, 255)
             inside = cut(mask, tissue.mpp, view.box, layer.shape).astype(np.uint8)
+            layer[inside > 0] = VEIL
             layer[stripes & (inside > 0)] = colour
             edges, _ = cv2.findContours(inside, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
             cv2.drawContours(layer, edges, -1, colour, 2)

@@ -37,28 +37,28 @@ def cluster_crew(plan: Plan, scheduler: Any) -> Iterator[Crew]:
 
     def crew(jobs: Iterable[Job]) -> Generator[Outcome, None, None]:
         jobs = iter(jobs)
-        running: dict[str, Job] = {}
+        running: dict[distributed.Future[Outcome], Job] = {}
         finishing = distributed.as_completed(loop=client.loop)
 
         def submit(count: int) -> None:
             for job in islice(jobs, count):
                 future = client.submit(_diagnose, job, plan, pure=False)
-                running[future.key] = job
+                running[future] = job
                 finishing.add(future)
 
-        submit(WINDOW)
-        for future in finishing:
-            yield _outcome_of(future, running.pop(future.key), plan)
-            future.release()
-            submit(1)
+        try:
+            submit(WINDOW)
+            for future in finishing:
+                yield _outcome_of(future, running.pop(future), plan)
+                future.release()
+                submit(1)
+        finally:
+            with suppress(Exception):  # only frees the workers, and the cluster may be gone
+                client.cancel(list(running))
+                client.run(_dismiss, plan, callback_timeout=10, on_error="ignore")
 
     with client:
-        try:
-            yield crew
-        finally:
-            with suppress(Exception):  # only frees memory, and the cluster may be gone
-                client.cancel(list(client.futures))
-                client.run(_dismiss, plan, callback_timeout=10, on_error="ignore")
+        yield crew
 
 
 def _outcome_of(future: Any, job: Job, plan: Plan) -> Outcome:

@@ -96,6 +96,10 @@ def _locked(out: Path, progress: Progress) -> Iterator[None]:
             progress(waiting, 0, 1)
             lock.acquire(poll_interval=0.25)
             progress(waiting, 1, 1)
+        except NotImplementedError:
+            raise OutputError(
+                f"The file system of {out} has no locks. Choose an output folder on another."
+            ) from None
     try:
         yield
     finally:

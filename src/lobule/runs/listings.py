@@ -10,6 +10,7 @@ from lobule.errors import LobuleError
 from lobule.report import read_result, result_folder, result_folders
 from lobule.report.stored import PROBABILITY_COLUMNS
 from lobule.runs.messages import Job, printable
+from lobule.runs.receipt import RECEIPT
 from lobule.tables import read_table, write_table
 
 SUMMARY_COLUMNS = (
@@ -37,7 +38,7 @@ class Summary:
                 "Move it, or choose another output folder."
             )
         self._user_columns, rows = listed
-        found = {str(row[0]): row for row in map(_row_in, result_folders(out))}
+        found = {str(row[0]): row for row in map(_row_in, result_folders(out)) if row}
         unstripped = {name.strip(): name for name in found}  # reading a table strips its cells
         earlier = {
             row[0] if row[0] in found else unstripped.get(row[0], row[0]): row for row in rows
@@ -66,9 +67,7 @@ class Summary:
     def finish(self) -> None:
         """The slides that the run did not reach keep the rows of their folders."""
         for name in self._pending:
-            folder = result_folder(self._out, name)
-            if self._rows[name] is None and (folder / "result.json").exists():
-                self._rows[name] = _row_in(folder)
+            self._rows[name] = self._rows[name] or _row_in(result_folder(self._out, name))
         self.write()
 
     def write(self) -> None:
@@ -114,11 +113,12 @@ def _read_own(path: Path, columns: Cells) -> tuple[Cells, list[Cells]] | None:
     return table.columns[len(columns) :], table.rows
 
 
-def _row_in(folder: Path) -> Row:
+def _row_in(folder: Path) -> Row | None:
     try:
         result = read_result(folder)
     except LobuleError as error:
-        return _row_of(Result(slide="", status="failed", reason=printable(str(error))), folder.name)
+        damaged = Result(slide="", status="failed", reason=printable(str(error)))
+        return _row_of(damaged, folder.name) if (folder / RECEIPT).exists() else None
     renamed = result_folder(folder.parent, result.slide) != folder  # the user's copy of a result
     return _row_of(result, folder.name if renamed else None)
 

@@ -53,7 +53,8 @@ def serve(requests: IO[bytes], replies: IO[bytes]) -> NoReturn:
     except LobuleError as error:
         send(error)
     except Exception as error:  # noqa: BLE001 - told to the run, which has the user's attention
-        send(LobuleError(f"A worker stopped ({type(error).__name__}: {error}). Reinstall Lobule."))
+        cause = f"A worker could not start ({type(error).__name__}: {error})."
+        send(LobuleError(f"{cause} Check the installation and the model's folder."))
     finally:
         sys.stderr.flush()
         os._exit(1)

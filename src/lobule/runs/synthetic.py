@@ -62,8 +62,8 @@ class _Drawing:
         self._fat((4150, 2050), 330)
         for centre, radius in (((2800, 700), 190), ((3250, 880), 240), ((3750, 700), 170)):
             self._filled_duct(centre, radius)
-        for centre in self._scatter((2750, 2000), 620, 420):
-            self._cells(centre, self._random.uniform(10, 26), nucleus=5)
+        for nest in self._scatter((2750, 2000), 620, 420):
+            self._cells(nest, self._random.uniform(10, 26), nucleus=5)
         self._pixels[~self._cores()] = GLASS
         grain = self._random.integers(0, 9, (HEIGHT, WIDTH, 1), np.uint8)
         return np.asarray(cv2.GaussianBlur(self._pixels - grain, (3, 3), 0.6), np.uint8)
