@@ -45,7 +45,7 @@ def _visible_sheets(path: Path, book: Any) -> dict[str, list[list[str]]]:
             check_size(path, rows=len(rows) + 1, cells=cells)
             rows.append([_text(cell) for cell in row])
         for column, top, bottom in _merged_ranges(sheet):
-            cells += max(bottom - top, 0)
+            cells += sum(max(1, column - len(row)) for row in rows[top:bottom])
             check_size(path, cells=cells)
             _fill_down(rows[top:bottom], column)
     return sheets
@@ -73,5 +73,6 @@ def _merged_ranges(sheet: Any) -> list[tuple[int, int, int]]:
 def _fill_down(rows: list[list[str]], column: int) -> None:
     """A cell merged over several rows, such as a patient's id, belongs to each of them."""
     for row in rows[1:]:
-        if column < min(len(row), len(rows[0])) and any(row):
+        if column < len(rows[0]) and any(row):
+            row += [""] * (column + 1 - len(row))
             row[column] = rows[0][column]

@@ -14,8 +14,7 @@ from lobule.cafe.estimators.base import Patients, TwoClassEstimator, log_odds_fr
 
 
 class Leaf(NamedTuple):
-    positives: int
-    cases: int
+    share: float  # of its cases that are positive
 
 
 class Split(NamedTuple):
@@ -73,7 +72,7 @@ class ConditionalForest(TwoClassEstimator):
                 left = values[rows, found[0]] <= found[1]
                 nodes += [rows[left], rows[~left]]
             else:
-                tree.append(Leaf(int(positive[rows].sum()), len(rows)))
+                tree.append(Leaf(float(positive[rows].mean())))
         return tree
 
     def _choose_split(
@@ -91,18 +90,17 @@ class ConditionalForest(TwoClassEstimator):
         return None if cut is None else (int(features[best]), cut)
 
     def _log_odds(self, values: Values) -> Values:
-        """As in party, leaves are pooled rather than averaged, so a large one counts for more."""
-        pooled = np.zeros((len(values), 2))
+        total = np.zeros(len(values))
         for tree in self.trees_:
             reaching = {0: np.arange(len(values))}
             for index, node in enumerate(tree):
                 rows = reaching.pop(index)
                 if isinstance(node, Leaf):
-                    pooled[rows] += node
+                    total[rows] += node.share
                 else:
                     left = values[rows, node.feature] <= node.cut
                     reaching[node.left], reaching[node.right] = rows[left], rows[~left]
-        return log_odds_from(pooled[:, 0] / pooled[:, 1])
+        return log_odds_from(total / len(self.trees_))
 
 
 def permutation_statistics(values: Values, positive: Flags) -> Values:

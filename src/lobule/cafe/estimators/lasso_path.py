@@ -29,7 +29,7 @@ class Solutions(NamedTuple):
 
 
 def solve_path(
-    standard: Values, positive: Flags, subsets: Flags, penalties: Values, tolerance: float = 3e-3
+    standard: Values, positive: Flags, subsets: Flags, penalties: Values, tolerance: float = 1e-3
 ) -> Iterator[Solutions]:
     """Solve each subset (a row of flags, with both classes in it) at each falling penalty.
 

@@ -40,6 +40,7 @@ _COHORT_WIDE = {
     "early-stopping": "cohort-wide: features scaled over both hospitals",
     "cafe": "cohort-wide: members rescaled over the test cases",
 }
+_REMARKS = {DONG: "Dong et al.'s model", AS_TRAINED: "one case at a time, as `train` fits it"}
 
 
 class _Cell(NamedTuple):
@@ -158,7 +159,7 @@ def _record(cell: _Cell, scored: dict[str, Scored]) -> Record:
         **{"model": cell.entry.model, "features": cell.entry.features, "score": cell.score},
         **{"paper": cell.paper, "ours": auc.value, "low": auc.low, "high": auc.high},
         "difference": None if cell.paper is None else auc.value - cell.paper,
-        "note": "one case at a time, as `train` fits it" if cell.entry == AS_TRAINED else note,
+        "note": _REMARKS.get(cell.entry, note),
     }
 
 
@@ -216,6 +217,7 @@ def _notes(validation: Scored, script: ScriptScores, effort: Effort) -> list[str
         f"V-scores follow the L1 path on MGH as far as the paper's {ACTIVE_FEATURES} active "
         "features. Those marked cohort-wide use every test case to score each, so no single "
         "patient could be scored that way.",
-        f"CAFE gains {gain} over Dong et al.'s model, p = {p_value:.2f} by a paired bootstrap of "
-        "the 51 cases. The paper reports p = 0.01.",
+        f"CAFE gains {gain} over Dong et al.'s model, p = {p_value:.3f} by a paired bootstrap of "
+        "the 51 cases (the paper has p = 0.01). The last table shows how much of that gain "
+        "belongs to this one set of active features.",
     ]
