@@ -27,9 +27,8 @@ def find_slides(folder: str | Path) -> list[Path]:
     """
     found: list[Path] = []
     visited = set()
-    for parent, folders, names in os.walk(
-        folder, onerror=lambda error: found.append(Path(error.filename)), followlinks=True
-    ):
+    walk = os.walk(folder, onerror=lambda e: found.append(Path(e.filename)), followlinks=True)
+    for parent, folders, names in walk:
         if (real := Path(parent).resolve()) in visited or _holds_results(names):
             folders.clear()
             continue
@@ -39,7 +38,7 @@ def find_slides(folder: str | Path) -> list[Path]:
         slides += [Path(parent, name) for name in folders if name.lower().endswith(".zarr")]
         parts = {name for slide in slides for name in _own_folders(slide)}
         folders[:] = sorted(n for n in folders if n not in parts and not n.startswith("."))
-        found += slides
+        found.extend(slides)
     return one_path_per_slide(sorted(found))
 
 

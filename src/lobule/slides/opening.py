@@ -52,15 +52,19 @@ def _open_pyramid(path: Path) -> Pyramid:
     if vendor is None:
         raise SlideError(
             "The file is not a slide or an image in a format that Lobule knows; "
-            "check that it is the right file and was copied whole."
+            "check that it is the right file, and not truncated."
         )
     try:
-        return scanners.open_with_openslide(path)
+        slide = scanners.open_with_openslide(path)
     except scanners.OpenSlideError as error:
         other = f", or {CONVERTERS[vendor]}" if vendor in CONVERTERS else ""
         raise SlideError(
-            f"The slide cannot be opened ({error}); copy all of its files again{other}."
+            f"The slide is truncated or cannot be opened ({error}); "
+            f"copy all of its files again{other}."
         ) from error
+    if vendor == "dicom":
+        slide.check_last_tiles()
+    return slide
 
 
 def _header(path: Path) -> bytes:

@@ -80,4 +80,4 @@ def on_glass(rgba: Pixels) -> Pixels:
     if rgba[..., 3].min() == 255:
         return np.ascontiguousarray(rgba[..., :3])
     alpha = rgba[..., 3:].astype(np.uint16)
-    return ((rgba[..., :3] * alpha + GLASS * (255 - alpha) + 127) // 255).astype(np.uint8)
+    return np.asarray((rgba[..., :3] * alpha + GLASS * (255 - alpha) + 127) // 255, np.uint8)

@@ -15,7 +15,7 @@ from lobule.geometry import Floats, Pixels
 OVERSAMPLING = 1.5  # binning leaves at least this many pixels to one of the read's
 _BLOCK = 2048  # pixels a side that are in memory at once
 _SPREAD = 0.1  # the variance, in pixels squared, of the patch of slide that a pixel stands for
-_LINEAR_SPREAD = 1 / 6
+_LINEAR_SPREAD = 1 / 12  # what linear interpolation adds to a pixel's own
 
 
 class Axis(NamedTuple):

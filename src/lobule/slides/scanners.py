@@ -48,6 +48,14 @@ class ScannerSlide(Pyramid):
         self._idle.append(handle)
         return on_glass(np.asarray(region))
 
+    def check_last_tiles(self) -> None:
+        """A format whose index comes first still opens when the file was cut short."""
+        for index, level in enumerate(self.levels):
+            try:
+                self.read(index, level.width - 1, level.height - 1, 1, 1)
+            except DamagedRegionError as error:
+                raise SlideError("A file of the slide is truncated; copy it again.") from error
+
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()

@@ -61,7 +61,7 @@ class TiffPyramid(Pyramid):
         super().__init__(self._add_reductions(stored), {"reader": "tifffile", "format": kind})
         self.mpp = stated_scale(self._tiff, main)
         self.unread_scenes = _stacked_scenes(main) + [
-            series.name or f"image {self._tiff.series.index(series) + 1}" for series in others
+            image.name or f"page {image.keyframe.treeindex[0] + 1}" for image in others
         ]
         if (planes := main.sizes.get("depth", 1)) > 1:
             self.details["focal_plane"] = f"{planes // 2 + 1} of {planes}"

@@ -26,7 +26,7 @@ def is_preview(series: TiffPageSeries) -> bool:
     key = series.keyframe
     if re.search(rf"(^|- |#){_PREVIEW}$", series.name, re.IGNORECASE):
         return True
-    if re.search(rf"^{_PREVIEW}( \d+x\d+)?\s*$", key.description[:300], re.I | re.MULTILINE):
+    if re.search(rf"^{_PREVIEW}( \d+x\d+)?\s*$", _description(key)[:300], re.I | re.MULTILINE):
         return True
     return key.is_mask
 
@@ -34,16 +34,23 @@ def is_preview(series: TiffPageSeries) -> bool:
 def stated_scale(tiff: TiffFile, series: TiffPageSeries) -> tuple[float, float] | None:
     """A scanner's own statement comes before the resolution tags, which may hold a default."""
     first = tiff.pages.first
-    if tiff.is_ome and (scale := _ome_scale(first.description, series)):
+    text = _description(first)
+    if tiff.is_ome and (scale := _ome_scale(text, series)):
         return scale
-    if found := _APERIO.search(first.description):
+    if found := _APERIO.search(text):
         return mpp_pair(found[1], found[1])
-    if (found := _PHILIPS.search(first.description)) and (mm := mpp_pair(found[2], found[1])):
+    if (found := _PHILIPS.search(text)) and (mm := mpp_pair(found[2], found[1])):
         return mm[0] * 1000, mm[1] * 1000
     for page in (series.keyframe, first):
         if found := _VENTANA.search(str(page.tags.valueof("XMP", ""))):
             return mpp_pair(found[1], found[1])
     return _tag_scale(tiff, series.keyframe)
+
+
+def _description(page: TiffPage) -> str:
+    """tifffile leaves as bytes what is in no encoding that it knows; the numbers are ASCII."""
+    value = page.tags.valueof("ImageDescription", "")
+    return value.decode("utf-8", "replace") if isinstance(value, bytes) else str(value)
 
 
 def _ome_scale(xml: str, series: TiffPageSeries) -> tuple[float, float] | None:

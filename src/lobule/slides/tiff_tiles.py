@@ -4,18 +4,19 @@ import math
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
+from contextlib import suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
-import cv2
 import numpy as np
 import simplejpeg
 from numpy.typing import NDArray
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFrame, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage
 
 from lobule.errors import DamagedRegionError, SlideError
 from lobule.geometry import Pixels
-from lobule.slides.pyramid import GLASS, MAX_DECODED_PIXELS, TO_PYRAMID, on_glass
+from lobule.slides.pyramid import GLASS, MAX_DECODED_PIXELS, TO_PYRAMID
+from lobule.slides.tiff_colours import to_rgb
 
 _CACHE_BYTES = 64 * 2**20
 _MAX_CACHE_BYTES = 512 * 2**20
@@ -23,7 +24,6 @@ _BAND_ROWS = 2304  # strips are as wide as the slide, so a row of reads must sta
 _RAW_STRIP_ROWS = 64
 # Aperio stores RGB in JPEG without saying so. This marker stops the decoder assuming YCbCr.
 _ADOBE_RGB = b"\xff\xee\x00\x0eAdobe\x00\x64\x00\x00\x00\x00\x00"
-_DECODED_TO_RGB = {COMPRESSION.JPEG, COMPRESSION.OJPEG, COMPRESSION.WEBP, COMPRESSION.JPEGXL}
 
 
 class TileCache:
@@ -59,7 +59,7 @@ class TileGrid:
 
     def __init__(self, pages: list[TiffPage | TiffFrame], cache: TileCache) -> None:
         self._pages, self._cache = pages, cache
-        self._key = key = pages[0].keyframe
+        self._key = key = cast(TiffPage, pages[0].keyframe)
         self.width, self.height = key.imagewidth, key.imagelength
         self._raw = bool(not key.is_tiled and key.is_final and key.imagedepth == 1)
         if key.is_tiled:
@@ -72,6 +72,8 @@ class TileGrid:
             raise SlideError(f"The image is stored in pieces too large to decode; {TO_PYRAMID}.")
         self._columns = math.ceil(self.width / self.tile[0])
         self._rows = math.ceil(self.height / self.tile[1])
+        if not self._raw and len(pages[0].dataoffsets) < self._columns * self._rows:
+            raise SlideError("The file has fewer tiles than its size needs; export it again.")
         if not key.is_tiled:
             band = min(3 * self.width * (_BAND_ROWS + 2 * self.tile[1]), _MAX_CACHE_BYTES)
             cache.capacity = max(cache.capacity, band)
@@ -121,7 +123,7 @@ class TileGrid:
                 tile = self._decode_jpeg(row * self._columns + column, reduction)
             else:
                 samples = self._samples(row, column)
-                tile = None if samples is None else self._to_rgb(samples)
+                tile = None if samples is None else to_rgb(samples, self._key, self._white)
             if tile is None:
                 return np.broadcast_to(np.uint8(GLASS), (self.tile[1], self.tile[0], 3))
             self._cache.put(key, tile)
@@ -185,32 +187,13 @@ class TileGrid:
     @cached_property
     def _white(self) -> float:
         """Cameras put 10, 12 or 14 bits in 16, and seldom say so: go by the brightest values."""
-        count = self._rows * self._columns
-        indices = np.unique(np.linspace(0, count - 1, 16).astype(int)).tolist()
-        tiles = (self._samples(*divmod(index, self._columns)) for index in indices)
-        peak = max((float(tile[..., :3].max()) for tile in tiles if tile is not None), default=0)
+        if self._key.dtype == np.uint8:
+            return 256
+        peak = 0.0
+        for index in np.unique(np.linspace(0, self._rows * self._columns - 1, 16).astype(int)):
+            with suppress(Exception):  # a corrupt tile is reported when it is read
+                if (tile := self._samples(*divmod(int(index), self._columns))) is not None:
+                    peak = max(peak, float(tile[..., :3].max()))
         if np.dtype(self._key.dtype).kind == "f" and peak < 2:
-            return 1.0
+            return 1
         return float(next((2**bits for bits in (8, 10, 12, 14) if peak < 2**bits), 2**16))
-
-    def _to_rgb(self, samples: NDArray[Any]) -> Pixels:
-        key = self._key
-        if key.photometric == PHOTOMETRIC.PALETTE and key.colormap is not None:
-            colours = key.colormap >> 8 if key.colormap.max() > 255 else key.colormap
-            return np.asarray(colours.T.astype(np.uint8)[samples[..., 0]])
-        if samples.dtype != np.uint8:
-            scaled = np.nan_to_num(samples * np.float32(256 / self._white))
-            samples = np.clip(scaled, 0, 255).astype(np.uint8)
-        if samples.shape[2] < 3:
-            return np.repeat(samples[..., :1], 3, axis=2)
-        if key.photometric == PHOTOMETRIC.SEPARATED:
-            light = 255 - samples.astype(np.uint16)
-            return np.asarray(light[..., :3] * light[..., 3:4] // 255, np.uint8)
-        if key.photometric == PHOTOMETRIC.YCBCR and key.compression not in _DECODED_TO_RGB:
-            return np.asarray(cv2.cvtColor(samples[..., [0, 2, 1]], cv2.COLOR_YCrCb2RGB))
-        if samples.shape[2] == 4 and key.extrasamples == (EXTRASAMPLE.UNASSALPHA,):
-            return on_glass(samples)
-        if samples.shape[2] == 4 and key.extrasamples == (EXTRASAMPLE.ASSOCALPHA,):
-            glass = (255 - samples[..., 3:].astype(np.uint16)) * GLASS // 255
-            return np.asarray(np.minimum(samples[..., :3] + glass, 255), np.uint8)
-        return np.ascontiguousarray(samples[..., :3])

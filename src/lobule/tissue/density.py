@@ -27,7 +27,9 @@ def density(pixels: Pixels, glass: ArrayLike = GLASS) -> Density:
     levels = np.arange(256) + _FLARE
     tables = np.log((np.broadcast_to(glass, 3)[:, None] + _FLARE) / levels).astype(np.float32)
     channels = zip(cv2.split(pixels), tables, strict=True)
-    return Density(*(np.asarray(cv2.LUT(channel, table)) for channel, table in channels))
+    return Density(
+        *(np.asarray(cv2.LUT(channel, table), np.float32) for channel, table in channels)
+    )
 
 
 def odd(length: float) -> int:

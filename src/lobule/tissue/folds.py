@@ -18,7 +18,7 @@ def find_folds(colours: Density, tissue: Mask, mpp: float) -> Mask:
 
     A duct's lining or a cord of tumour is dark too, but bluer than the stroma around it.
     """
-    green = np.asarray(cv2.blur(colours.green, (odd(_NARROWEST_UM / mpp),) * 2))
+    green = np.asarray(cv2.blur(colours.green, (odd(_NARROWEST_UM / mpp),) * 2), np.float32)
     dark = tissue & (green > 0.8) & (green > _DOUBLED * _surroundings(green, mpp))
     folds = np.zeros_like(tissue)
     bands = opened(dark, _NARROWEST_UM / mpp)

@@ -40,7 +40,7 @@ class _Hues(NamedTuple):
 
 
 def find_ink(slide: Slide, overview: Pixels, glass: Floats, mpp: float) -> Ink:
-    smooth = np.asarray(cv2.blur(overview, (odd(_NARROWEST_UM / mpp),) * 2))
+    smooth = np.asarray(cv2.blur(overview, (odd(_NARROWEST_UM / mpp),) * 2), np.uint8)
     colours = density(smooth, without_pink(glass))
     usual = _usual_hues(colours)
     black = _black(colours, usual, mpp)
@@ -60,7 +60,8 @@ def under_ink(ink: Ink, tissue: Mask, mpp: float) -> Mask:
         return ink.mask
     reach = _WIDEST_STROKE_UM / 2 / mpp
     to_tissue = distance_to(tissue)
-    hidden = ink.mask & (to_tissue < distance_to(~tissue & ~ink.mask)) & (to_tissue < reach)
+    to_glass = distance_to(opened(~tissue & ~ink.mask, _FRINGE_UM / mpp))
+    hidden = ink.mask & (to_tissue < to_glass) & (to_tissue < reach)
     if (hidden & ink.black).any():
         hidden &= ~ink.black | closed(tissue, reach)
     return hidden
@@ -108,16 +109,20 @@ def _red(slide: Slide, colours: Density, usual: _Hues, mpp: float) -> Mask:
     """Only a slide with an unmistakable stroke has red ink; then its paler strokes count too."""
     red, green, blue = colours
     warmth = max(0.42, usual.blue - usual.red + 0.3)
+    # Where the pen outweighs the tissue, the usual hue is the pen's: only evenness can tell.
+    stands_out, warmth = warmth <= 0.6, min(warmth, 0.6)
     excess = blue - red - warmth * green
     deep = opened((excess > 0) & (green > 0.9), _NARROWEST_UM / mpp)
-    large = list(islice(pieces(deep, 4 * _SMALLEST_BLOT_UM2 / mpp**2), _CLOSE_LOOKS))
-    if not large:
+    large = islice(pieces(deep, 4 * _SMALLEST_BLOT_UM2 / mpp**2), _CLOSE_LOOKS)
+    if not (strokes := list(filter(_is_stroke, large))):
         return np.zeros_like(deep)
     tinted = (excess > 0) & (green > 0.1)
     on_glass = _lying_on_glass(tinted, green < 0.1, mpp)
-    for piece in filter(_is_stroke, large):
-        alone = on_glass[piece.place][piece.mask].all()
-        if _grain(slide, piece, mpp, channel=1) < (0.1 if alone else 0.045):
+    for piece in strokes:
+        no_nuclei = red[piece.place] < 0.25 * green[piece.place]
+        alone = (on_glass[piece.place] & no_nuclei)[piece.mask].mean() > 0.7
+        roughest = (0.1 if alone else 0.045) if stands_out else 0.015
+        if _grain(slide, piece, mpp, channel=1) < roughest:
             pen = holding(tinted, deep) | on_glass
             return _with_fringe(pen, (excess > -0.15 * green) & (green > 0.03), mpp)
     return np.zeros_like(deep)
@@ -139,7 +144,8 @@ def _lying_on_glass(mask: Mask, bare: Mask, mpp: float) -> Mask:
     beside_glass = np.bincount(
         labels[rims & grown(bare, max(2.5, _FRINGE_UM / mpp))], minlength=count
     )
-    return np.asarray((beside_glass > np.bincount(labels[rims], minlength=count) / 2).take(labels))
+    mostly = beside_glass > np.bincount(labels[rims], minlength=count) / 2
+    return np.asarray(np.take(mostly, np.asarray(labels, np.int32)))
 
 
 def _is_stroke(piece: Piece) -> bool:

@@ -119,7 +119,7 @@ def _squares(sample: Pixels) -> Floats:
     grid = (max(1, sample.shape[1] // _SQUARE), max(1, sample.shape[0] // _SQUARE))
     measures = (colours, detail * detail[..., 1:2])
     means = [cv2.resize(measure, grid, interpolation=cv2.INTER_AREA) for measure in measures]
-    return np.dstack(means).reshape(-1, 6)
+    return np.dstack(means).reshape(-1, 6).astype(np.float32)
 
 
 def _vote(squares: Floats) -> Votes | None:

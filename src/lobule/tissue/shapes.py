@@ -45,15 +45,17 @@ def holding(mask: Mask, seeds: Mask, least: float = 1) -> Mask:
     """The pieces of the mask that hold at least so many seeds."""
     count, labels = cv2.connectedComponents(mask.view(np.uint8))
     kept = np.bincount(labels[seeds & mask], minlength=count) >= max(1, least)
-    return np.asarray(kept.take(labels))
+    return np.asarray(np.take(kept, np.asarray(labels, np.int32)))
 
 
 def filled(mask: Mask, area: float) -> Mask:
-    """Fill the holes that are smaller than the area and do not reach the image's edge."""
+    """Fill the holes that are smaller than the area or, at the image's edge, than a tenth of it."""
     _, labels, stats, _ = cv2.connectedComponentsWithStats((~mask).view(np.uint8), connectivity=4)
-    small = stats[:, cv2.CC_STAT_AREA] < area
-    small[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = False
-    return np.asarray(mask | small.take(labels))
+    largest = np.full(len(stats), area)
+    largest[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = area / 10
+    return np.asarray(
+        mask | np.take(stats[:, cv2.CC_STAT_AREA] < largest, np.asarray(labels, np.int32))
+    )
 
 
 def pieces(mask: Mask, least_area: float) -> Iterator[Piece]:

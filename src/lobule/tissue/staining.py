@@ -23,7 +23,8 @@ def stained_tissue(colours: Density, ink: Mask, mpp: float) -> Mask:
     stain = np.asarray(cv2.blur(stain, (3, 3)))
     stain[ink] = 1  # so that glass between green strokes does not seem pinker than its surroundings
     darker = _above_surroundings(colours.green, mpp)
-    faint = (darker > 0.03) & (_above_surroundings(stain, mpp) > 0.012 + 0.04 * darker) & ~ink
+    noise = np.clip(3.3 * np.percentile(darker[::4, ::4], 10), 0.03, 0.08)
+    faint = (darker > noise) & (_above_surroundings(stain, mpp) > 0.012 + 0.04 * darker) & ~ink
     marks = plain | faint
     joined = filled(closed(marks, _FAT_CELL_UM / 2 / mpp), _LARGEST_HOLE_UM2 / mpp**2) & ~ink
     return holding(joined, marks, min(_SMALLEST_FRAGMENT_UM2 / mpp**2, marks.size / 10))
