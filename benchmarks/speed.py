@@ -34,6 +34,7 @@ from lobule.report import read_result, result_folders
 PARTS = ("reference", "field", "scaling", "peers", "cohort")
 PEERS = {"wsinfer": "WSInfer", "tiatoolbox": "TIAToolbox"}
 BREAST_MODEL = {"architecture": "resnet34", "patch_px": 350, "mpp": 0.25, "input_px": 224}
+ENOUGH_SECONDS = 30  # a run is not repeated after this long
 FIELD, FIELD_MPP = "dcis/is001.jpg", 0.56
 
 
@@ -50,12 +51,12 @@ class Benchmark:
     def diagnose(self, *arguments: object, repeats: int = 1) -> Timing:
         """The median of cold starts, each into an empty folder so that nothing is reused."""
         command = [sys.executable, "-m", "lobule", "diagnose", *arguments, "-o", self.out]
-        runs = []
-        for _ in range(repeats):
+        runs: list[Timing] = []
+        while len(runs) < repeats and sum(run.seconds for run in runs) < ENOUGH_SECONDS:
             shutil.rmtree(self.out, ignore_errors=True)
             runs.append(timed([*command, "--model", self.options.model]))
         median = sorted(runs, key=lambda run: run.seconds)[len(runs) // 2]
-        return median._replace(peak=max(run.peak for run in runs))
+        return median._replace(peak=max(run.peak for run in runs), runs=len(runs))
 
     def answer(self) -> str:
         result = read_result(result_folders(self.out)[0])
@@ -81,7 +82,7 @@ class Benchmark:
     def scaling(self) -> None:
         once = self.reference()
         tenfold = self.diagnose(repeat_tissue(self.slide, self.work))
-        print(f"The same tissue ten times over ({self.answer()}), one run: {tenfold}")
+        print(f"The same tissue ten times over ({self.answer()}): {tenfold}")
         time, memory = tenfold.seconds / once.seconds, tenfold.peak / once.peak
         print(f"  {time:.1f} times the time, {memory:.2f} times the memory")
 
@@ -92,7 +93,7 @@ class Benchmark:
             for number in range(count):
                 Path(links, f"{number:05}.jpg").symlink_to(fields[number * 37 % len(fields)])
             timing = self.diagnose(links, "--mpp", FIELD_MPP, "--no-second-opinion")
-        print(f"{count} BACH fields without the second opinion, one run: {timing}")
+        print(f"{count} BACH fields without the second opinion: {timing}")
         for quarter in range(4):
             part = timing.lines[quarter * count // 4 : (quarter + 1) * count // 4]
             first, last, steps = part[0], part[-1], max(len(part) - 1, 1)
@@ -147,7 +148,7 @@ def parse() -> argparse.Namespace:
     add("--work", type=Path, help="a folder that keeps the assembled slides, 4 GB, between runs")
     add("--model", type=Path, default=READY)
     add("--cores", type=int, default=2, help="pinned on Linux only (default 2)")
-    add("--repeats", type=int, default=3, help="of Lobule's runs; the median counts (default 3)")
+    add("--repeats", type=int, default=3, help="of Lobule's short runs (default 3)")
     add("--fields", type=int, default=2000, help="in the cohort (default 2000)")
     for tool, name in PEERS.items():
         add(f"--{tool}", type=Path, metavar="PYTHON", help=f"of {name}'s environment")

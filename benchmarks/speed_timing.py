@@ -29,9 +29,12 @@ class Timing(NamedTuple):
     cpu_seconds: float
     peak: int
     lines: list[Line]
+    runs: int = 1
 
     def __str__(self) -> str:
-        return f"{self.seconds:.2f} s ({self.cpu_seconds:.1f} s of CPU), {self.peak / GIB:.2f} GiB"
+        runs = "one run" if self.runs == 1 else f"median of {self.runs}"
+        cpu, peak = f"{self.cpu_seconds:.1f} s of CPU", f"{self.peak / GIB:.2f} GiB"
+        return f"{self.seconds:.2f} s ({runs}; {cpu}), {peak}"
 
 
 def timed(command: Sequence[object]) -> Timing:

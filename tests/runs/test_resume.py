@@ -135,9 +135,11 @@ def test_an_id_of_another_slide_is_refused_before_any_work(run, slide, out, firs
     assert contents_of(out) == before
 
 
-def test_a_mistyped_path_does_not_keep_the_id(run, slide, tmp_path):
-    assert run(tmp_path / "wrong" / "a.svs")[0].status == "failed"
+def test_a_mistyped_path_passes_on_neither_its_id_nor_its_patient(run, slide, tmp_path, out):
+    (tmp_path / "list.csv").write_text("slide,patient\nwrong/a.svs,P1\n", encoding="utf-8")
+    assert run(tmp_path / "list.csv")[0].status == "failed"
     assert run(slide("a"))[0].diagnosis == "normal"
+    assert rows_of(out, "cohort.csv", "id")["a"]["patient"] == ""
 
 
 def test_what_users_put_in_the_folder_survives_a_new_result(run, slide, out):
@@ -186,7 +188,7 @@ def test_a_newer_result_is_not_replaced(run, slide, out):
 
 def test_the_summary_costs_the_same_for_each_slide_however_many(tmp_path, monkeypatch):
     written = []
-    monkeypatch.setattr(listings, "write_table", lambda path, columns, rows: written.extend(rows))
+    monkeypatch.setattr(listings, "_write", lambda path, columns, rows: written.extend(rows))
     ids = [str(number) for number in range(5000)]
     summary = listings.Summary(tmp_path, ids)
     for name in ids:

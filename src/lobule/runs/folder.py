@@ -11,11 +11,9 @@ from lobule.cohorts import Case
 from lobule.progress import Progress
 from lobule.report import result_folder, write_undiagnosed
 from lobule.runs.listings import Summary, list_cohort
-from lobule.runs.messages import Job, Outcome, OutputError, Plan
+from lobule.runs.messages import WORKSPACE, Job, Outcome, OutputError, Plan
 from lobule.runs.receipt import write_receipt
 from lobule.runs.replacing import carry_over, last_diagnosis_in, refuse_clashes
-
-WORKSPACE = ".lobule"
 
 
 def new_staging(out: Path) -> Path:
@@ -115,7 +113,7 @@ def _recover(out: Path) -> None:
             replaced.rename(out / replaced.name)
     for staging in (out / WORKSPACE).glob("staging-*"):
         shutil.rmtree(staging, ignore_errors=True)
-    for partial in out.glob(f".{'[0-9a-f]' * 12}.partial.csv"):
+    for partial in (out / WORKSPACE).glob("*.csv"):
         partial.unlink(missing_ok=True)
 
 

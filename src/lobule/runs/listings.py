@@ -9,8 +9,9 @@ from lobule.diagnosis.result import Result
 from lobule.errors import LobuleError
 from lobule.report import read_result, result_folder, result_folders
 from lobule.report.stored import PROBABILITY_COLUMNS
-from lobule.runs.messages import Job, printable
+from lobule.runs.messages import WORKSPACE, Job, printable
 from lobule.runs.receipt import RECEIPT
+from lobule.runs.replacing import last_diagnosis_in
 from lobule.tables import read_table, write_table
 
 SUMMARY_COLUMNS = (
@@ -75,7 +76,7 @@ class Summary:
         rows = (
             (*row, *self._user_cells.get(name, blanks)) for name, row in self._rows.items() if row
         )
-        write_table(self._path, SUMMARY_COLUMNS + self._user_columns, rows)
+        _write(self._path, SUMMARY_COLUMNS + self._user_columns, rows)
         self._news = 0
 
 
@@ -91,12 +92,24 @@ def list_cohort(out: Path, cases: Iterable[Case], jobs: Iterable[Job]) -> None:
         name = unstripped if unstripped.strip() == name else name
         rows[name] = (slide, name, *cells)
     for case, job in zip(cases, jobs, strict=True):
-        earlier = rows.get(job.id, ("",) * len(COHORT_COLUMNS + user_columns))
+        earlier = rows.get(job.id)
+        # Only a diagnosis proves that another path is the same slide, with the same patient.
+        if not earlier or not (
+            earlier[0] == str(job.slide) or last_diagnosis_in(result_folder(out, job.id))
+        ):
+            earlier = ("",) * len(COHORT_COLUMNS + user_columns)
         facts = (case.label, case.patient, case.site, case.fold)
         kept = (old if new is None else new for new, old in zip(facts, earlier[2:], strict=False))
         added = earlier[len(COHORT_COLUMNS) :]
         rows[job.id] = (job.slide, job.id, *kept, job.mpp, *added)
-    write_table(path, COHORT_COLUMNS + user_columns, rows.values())
+    _write(path, COHORT_COLUMNS + user_columns, rows.values())
+
+
+def _write(path: Path, columns: Cells, rows: Iterable[Row]) -> None:
+    """By way of the workspace, where the next run clears what a kill leaves."""
+    finished = path.parent / WORKSPACE / path.name
+    write_table(finished, columns, rows)
+    finished.replace(path)
 
 
 def _read_own(path: Path, columns: Cells) -> tuple[Cells, list[Cells]] | None:

@@ -8,6 +8,8 @@ from lobule.diagnosis.result import Result
 from lobule.errors import LobuleError
 from lobule.labels import Status
 
+WORKSPACE = ".lobule"  # in the output folder: the lock, and all that is unfinished
+
 
 class OutputError(LobuleError):
     """The output folder cannot take a result, so there is no use in going on."""

@@ -31,12 +31,16 @@ def _segfault():
     ctypes.string_at(0)
 
 
+def _is_visible(source, target):
+    return ".lobule" in source + target and ".partial" not in source
+
+
 def _audit(event, arguments):
     global renames
     in_worker = "lobule.runs.work" in sys.modules
     if event == "open" and in_worker and str(arguments[0]).endswith(".svs"):
         _on_opening(Path(arguments[0]))
-    elif event == "os.rename" and not in_worker and "__pycache__" not in str(arguments[0]):
+    elif event == "os.rename" and not in_worker and _is_visible(*map(str, arguments[:2])):
         renames += 1
         if str(renames) == os.environ.get("KILL_AT_RENAME"):
             os.kill(os.getpid(), signal.SIGKILL)
