@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +50,9 @@ class Cases:
         return len(self.values)
 
     def subset(self, rows: Flags | slice) -> "Cases":
-        arrays = {name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)}
+        arrays: dict[str, Any] = {
+            name: part for name, part in vars(self).items() if isinstance(part, np.ndarray)
+        }
         return replace(self, **{name: array[rows] for name, array in arrays.items()})
 
     def require(self, least: int, purpose: str) -> None:

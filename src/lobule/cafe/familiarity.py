@@ -37,7 +37,7 @@ class Envelope(Stored):
 
     @model_validator(mode="after")
     def _check_sizes(self) -> Self:
-        widths = set(map(len, [self.columns, self.centre, self.spread, *self.axes]))
+        widths = {len(self.columns), *map(len, [self.centre, self.spread, *self.axes])}
         if len(widths) > 1 or not self.axes or len(self.axes) != len(self.variances):
             raise ValueError("its arrays differ in size")
         return self

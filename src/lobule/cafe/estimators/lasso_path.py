@@ -72,6 +72,7 @@ class _Fits:
         prevalence = self.shares @ positive
         self.weights[:, 0] = np.log(prevalence / (1 - prevalence))
         self.log_odds = self.weights @ self.columns
+        self.imbalance: Values = np.zeros(len(subsets))
 
     def keep(self, rows: Flags) -> None:
         self.shares, self.spreads = self.shares[rows], self.spreads[rows]

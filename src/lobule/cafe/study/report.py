@@ -19,7 +19,7 @@ from lobule.tables import write_table
 _MANIFEST, _PAGE = "study.json", "report.html"
 _FORMAT_VERSION = 1
 
-Record = dict[str, object]
+Record = dict[str, Any]
 
 
 class Summary(NamedTuple):
