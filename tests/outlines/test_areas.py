@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from builders.slides import draw_tissue, on_glass, write_tiff
-from shapely import affinity, box
+from shapely import Point, affinity, box
 
 from lobule.geometry import Box
 from lobule.outlines import (
@@ -14,6 +14,7 @@ from lobule.outlines import (
     label_patches,
     read_outlines,
 )
+from lobule.outlines.areas import patch_shares
 from lobule.slides import open_slide
 from lobule.tissue import find_tissue
 
@@ -75,3 +76,11 @@ def test_real_scans(data, name, label):
         outlined_um2 = outlines[0].shape.area * slide.mpp_x * slide.mpp_y
     assert set(np.unique(grid)) == {-1, PATCH_LABELS.index(label)}
     assert 0.7 < (grid >= 0).sum() * 100**2 / outlined_um2 < 1.05
+
+
+def test_shares_of_an_intricate_outline_add_up_to_its_area():
+    shape = Point(1000, 700).buffer(650, 200) - Point(900, 600).buffer(333, 200)
+    slide = SimpleNamespace(width=2000, height=1500, mpp_x=1, mpp_y=1, bounds=Box(0, 0, 2000, 1500))
+    shares = patch_shares([Outline("dcis", shape)], slide, 100)[..., PATCH_LABELS.index("dcis")]
+    assert shares.sum() * 100**2 == pytest.approx(shape.area)
+    assert shares[2, 14] * 100**2 == pytest.approx((shape & box(1400, 200, 1500, 300)).area)

@@ -11,6 +11,7 @@ from lobule.outlines.reading import MAX_BYTES, MAX_ELEMENTS
 
 ANYTHING = {"unnamed": "dcis"}
 SQUARE = [[0, 0], [9, 0], [9, 9], [0, 9]]
+COMB = [(x, y + (n > 1)) for y in range(0, 400, 2) for n, x in enumerate((1, 400, 400, 1))]
 ENTITIES = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
 GROUPS = "".join(f'<Group Name="g{n}" PartOfGroup="g{n + 1}"/>' for n in range(100))
 
@@ -34,8 +35,9 @@ HOSTILE = {
     "many elements": (lambda: "[" + "[]," * MAX_ELEMENTS + "[]]", "past the limit"),
     "scribble": (
         lambda: json.dumps(polygon(np.random.default_rng(0).random((20_000, 2)).tolist())),
-        "over itself",
+        "cross",
     ),
+    "two combs": (lambda: json.dumps([polygon(COMB), polygon([p[::-1] for p in COMB])]), "cross"),
     "pile": (lambda: json.dumps([polygon(SQUARE)] * 3000), "on top of each other"),
     "pile of holes": (lambda: json.dumps(polygon(*[SQUARE] * 3000)), "on top of each other"),
 }

@@ -76,8 +76,8 @@ class Resampling:
         weights[:, 0] = 0
         return np.asarray(weights)
 
-    def ratio(self, hits: ArrayLike, among: ArrayLike, share: float = 1, stream: int = 0) -> Floats:
-        right, wrong = self.prior(among, share, stream)
+    def ratio(self, hits: ArrayLike, among: ArrayLike) -> Floats:
+        right, wrong = self.prior(among)
         return divide(self.total(hits) + right, self.total(among) + right + wrong)
 
     def proportion(self, hits: ArrayLike, among: ArrayLike = True) -> Figure:

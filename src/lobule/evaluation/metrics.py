@@ -85,12 +85,18 @@ def balanced_accuracy(resampling: Resampling, seen: Observations) -> Figure:
     present = set(np.unique(seen.labels).tolist())
     if {DCIS, INVASIVE} <= present:
         present.discard(MALIGNANT)
-    groups = [seen.labels == label for label in sorted(present)]
-    sensitivities = [
-        resampling.ratio(seen.correct & group, group, 1 / len(groups), stream)
-        for stream, group in enumerate(groups)
-    ]
-    return figure(np.mean(sensitivities, axis=0) if groups else np.array([np.nan]))
+    if not present:
+        return figure(np.array([np.nan]))
+    # Added patients in every class would pull the mean towards a half, so each limit gets only
+    # those that widen it.
+    lows, highs = [], []
+    for label in sorted(present):
+        group = seen.labels == label
+        hits, total = resampling.total(seen.correct & group), resampling.total(group)
+        right, wrong = resampling.prior(group, len(present) ** -0.5, label)
+        lows.append(hits / (total + wrong))
+        highs.append((hits + right) / (total + right))
+    return figure(np.mean(lows, axis=0)) | {"high": figure(np.mean(highs, axis=0))["high"]}
 
 
 def kappa(resampling: Resampling, seen: Observations) -> Figure:

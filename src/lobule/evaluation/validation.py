@@ -15,7 +15,7 @@ from lobule.evaluation.metrics import Scores, count_statuses, score_observations
 from lobule.evaluation.observations import Observations, observe
 from lobule.evaluation.outputs import FORMAT, FORMAT_VERSION, check_output, write_outputs
 from lobule.evaluation.patches import PatchSurvey, slide_overlap
-from lobule.evaluation.pictures import patch_pair, slide_pair
+from lobule.evaluation.pictures import Pair, patch_pair, slide_pair
 from lobule.evaluation.readers import compare_reader
 from lobule.heatmap import Heatmap
 from lobule.labels import DIAGNOSES
@@ -86,24 +86,19 @@ def write_validation(
     sample, outlined = survey.sample()
     maps = map_patches(sample, network, progress) if network and sample else None
     progress("Writing the report", 0, 1)
-    worst_patches = survey.worst(report["patches"]["two_classes"]) if report["patches"] else []
+
+    def pictured(shown: Sequence[Case]) -> list[tuple[Case, Result, Pair | None]]:
+        return [(c, answers[c.id], slide_pair(c, heatmaps.get(c.id), labels)) for c in shown]
+
+    wrong = survey.worst(report["patches"]["two_classes"]) if report["patches"] else []
     write_outputs(
         out,
         report,
         rows,
         undiagnosed=[(result.slide, result.reason) for result in results if not result.diagnosis],
-        worst_slides=[
-            (case, answers[case.id], slide_pair(case, heatmaps.get(case.id), labels))
-            for case in _worst(scored, slides)
-        ],
-        worst_patches=[
-            (patch, patch_pair(patch, heatmaps[patch.case.id].patch_um, network))
-            for patch in worst_patches
-        ],
-        outlined_slides=[
-            (case, answers[case.id], slide_pair(case, heatmaps[case.id], labels))
-            for case in _least_overlap(new, report["overlap_by_slide"])
-        ],
+        worst_slides=pictured(_worst(scored, slides)),
+        worst_patches=[(p, patch_pair(p, heatmaps[p.case.id].patch_um, network)) for p in wrong],
+        outlined_slides=pictured(_least_overlap(new, report["overlap_by_slide"])),
         maps=maps,
         maps_outlined=outlined,
     )

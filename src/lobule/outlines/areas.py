@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 PATCH_LABELS: tuple[Label, ...] = (*DIAGNOSES, "malignant")
 # The share of a patch that a label must cover, from Mi et al.
 NORMAL_SHARE, LESION_SHARE = 0.75, 0.9
+_FEW_CELLS, _FEW_POINTS = 8, 100
 _LEAST_SHARE_ON_TISSUE = 0.05
 _SEVERITY = {"normal": 0, "benign": 1, "malignant": 2, "dcis": 3, "invasive": 4}
 
@@ -38,7 +39,10 @@ def areas_by_label(outlines: Sequence[Outline]) -> dict[str, Area]:
         winners = [other.shape for other in smaller if other.label != outline.label]
         shape = outline.shape.difference(shapely.union_all(winners)) if winners else outline.shape
         parts[outline.label].append(shape)
-    return {label: only_area(shapely.union_all(shapes)) for label, shapes in parts.items()}
+    return {
+        label: only_area(shapely.disjoint_subset_union_all(shapes))
+        for label, shapes in parts.items()
+    }
 
 
 def patch_shares(outlines: Sequence[Outline], slide: "Slide", patch_um: float) -> Floats:
@@ -71,19 +75,25 @@ def label_patches(outlines: Sequence[Outline], slide: "Slide", patch_um: float) 
 
 def _shares(area: Area, xs: Floats, ys: Floats) -> Floats:
     """The share of each cell between the grid lines `xs` and `ys` that the area covers."""
-    shares = np.zeros((len(ys) - 1, len(xs) - 1))
-    for row in range(len(shares)):
-        # A row at a time, so that no cell is intersected with the whole of a long outline.
-        strip = only_area(area.intersection(shapely.box(xs[0], ys[row], xs[-1], ys[row + 1])))
-        if strip.is_empty:
-            continue
-        shapely.prepare(strip)
-        cells = shapely.box(xs[:-1], ys[row], xs[1:], ys[row + 1])
-        shares[row] = covered = shapely.covers(strip, cells)
-        edge = shapely.intersects(strip, cells) & ~covered & (shapely.area(cells) > 0)
-        inside = shapely.area(shapely.intersection(strip, cells[edge]))
-        shares[row, edge] = inside / shapely.area(cells[edge])
+    rows, columns = len(ys) - 1, len(xs) - 1
+    if rows * columns > _FEW_CELLS and shapely.get_num_coordinates(area) > _FEW_POINTS:
+        # Halving keeps a cell from being intersected with the whole of a long outline.
+        if rows > columns:
+            halves = [(xs, ys[: rows // 2 + 1]), (xs, ys[rows // 2 :])]
+        else:
+            halves = [(xs[: columns // 2 + 1], ys), (xs[columns // 2 :], ys)]
+        parts = [_shares(_within(area, x, y), x, y) for x, y in halves]
+        return np.concatenate(parts, axis=0 if rows > columns else 1)
+    cells = shapely.box(xs[:-1], ys[:-1, None], xs[1:], ys[1:, None])
+    shapely.prepare(area)
+    shares = np.asarray(shapely.covers(area, cells), float)
+    edge = shapely.intersects(area, cells) & (shares == 0) & (shapely.area(cells) > 0)
+    shares[edge] = shapely.area(shapely.intersection(area, cells[edge])) / shapely.area(cells[edge])
     return shares
+
+
+def _within(area: Area, xs: Floats, ys: Floats) -> Area:
+    return only_area(area & shapely.box(xs[0], ys[0], xs[-1], ys[-1]))
 
 
 def check_on_tissue(outlines: Sequence[Outline], slide: "Slide", tissue: "Tissue") -> None:

@@ -4,18 +4,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-import shapely
-
-from lobule.outlines.outline import (
-    MAX_NESTING,
-    Area,
-    Drawing,
-    OutlineError,
-    as_points,
-    enclosed_by,
-    only_area,
-    refuse_tangles,
-)
+from lobule.outlines.outline import MAX_NESTING, Drawing, OutlineError, Points, as_points
 
 _MEMBERS = {"FeatureCollection": "features", "GeometryCollection": "geometries"}
 _AREAS = ("Polygon", "MultiPolygon", "LineString")
@@ -54,8 +43,8 @@ def _drawings(node: Any, names: tuple[str, ...], depth: int) -> Iterator[Drawing
         if node.get("geometry") is not None and not _is_cell(node):
             yield from _drawings(node["geometry"], names, depth + 1)
     elif kind in _AREAS:
-        for shape in _shapes(kind, _listed(node.get("coordinates"))):
-            yield Drawing(names, shape)
+        for rings in _polygons(kind, _listed(node.get("coordinates"))):
+            yield Drawing(names, _rings(rings))
     elif kind not in _MARKS:
         raise OutlineError(f"GeoJSON has no type {kind[:40]!r}")
 
@@ -89,22 +78,11 @@ def _listed(value: Any) -> list[Any]:
     return value
 
 
-def _ring(positions: Any) -> Area:
-    return enclosed_by(as_points([_listed(position)[:2] for position in _listed(positions)]))
+def _rings(rings: Any) -> list[Points]:
+    return [as_points([_listed(point)[:2] for point in _listed(ring)]) for ring in _listed(rings)]
 
 
-def _polygon(rings: list[Any]) -> Area:
-    shell, *holes = map(_ring, rings or [[]])
-    if not holes:
-        return shell
-    refuse_tangles(holes, "too many holes lie on top of each other")
-    return only_area(shell.difference(shapely.union_all(holes)))
-
-
-def _shapes(kind: str, coordinates: list[Any]) -> list[Area]:
-    if kind == "Polygon":
-        return [_polygon(coordinates)]
-    if kind == "MultiPolygon":
-        return [_polygon(_listed(rings)) for rings in coordinates]
-    # A line is an area only if it ends where it began.
-    return [_ring(coordinates)] if coordinates[:1] == coordinates[-1:] else []
+def _polygons(kind: str, coordinates: list[Any]) -> list[Any]:
+    if kind == "LineString":  # an area only if it ends where it began
+        return [[coordinates]] if coordinates[:1] == coordinates[-1:] else []
+    return [coordinates] if kind == "Polygon" else coordinates

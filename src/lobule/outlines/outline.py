@@ -11,12 +11,10 @@ from shapely import MultiPolygon, Polygon
 from lobule.errors import LobuleError
 
 Area: TypeAlias = Polygon | MultiPolygon
+Points = NDArray[np.float64]
 
 MAX_NESTING = 32
 MAX_COORDINATE = 1e8
-# Intersecting shapes takes time in the square of their tangles, so those are counted first.
-MAX_NEIGHBOURS = 30
-_FEW_POINTS = 500
 
 
 class OutlineError(LobuleError):
@@ -35,7 +33,7 @@ class Drawing(NamedTuple):
     """An area as a file has it, before its names are understood."""
 
     names: tuple[str, ...]  # whatever may hold its label, the most trusted first
-    shape: Area
+    rings: list[Points]  # its edge, then its holes
     layer: int = 0
     negative: bool = False  # a hole in the other drawings of its layer
 
@@ -43,16 +41,16 @@ class Drawing(NamedTuple):
 def polygons_of(shape: Any) -> list[Polygon]:
     """The parts of any geometry that have an area."""
     parts = shapely.get_parts(shapely.get_parts(shape))
-    return [part for part in parts if isinstance(part, Polygon) and part.area > 0]
+    return list(parts[shapely.area(parts) > 0])
 
 
 def only_area(shape: Any) -> Area:
     """A geometry less the points and lines that clipping leaves behind."""
     parts = polygons_of(shape)
-    return parts[0] if len(parts) == 1 else MultiPolygon(parts)
+    return parts[0] if len(parts) == 1 else shapely.multipolygons(parts) if parts else Polygon()
 
 
-def as_points(pairs: Any) -> NDArray[np.float64]:
+def as_points(pairs: Any) -> Points:
     """An (n, 2) array from pairs of numbers, or of their text."""
     try:
         points = np.array([(x, y) for x, y in pairs], np.float64).reshape(len(pairs), 2)
@@ -63,26 +61,13 @@ def as_points(pairs: Any) -> NDArray[np.float64]:
     return points
 
 
-def enclosed_by(points: NDArray[np.float64]) -> Area:
-    """All that a line goes around, even if it crosses itself; empty under three points."""
-    if len(points) < 3:
+def enclosed_by(shell: Points, *holes: Points) -> Area:
+    """All that a line goes around, even if it crosses itself, less its holes."""
+    if len(shell) < 3:
         return Polygon()
-    polygon = Polygon(points)
-    if len(points) > _FEW_POINTS or not polygon.is_valid:
-        points = points[np.r_[True, np.diff(points, axis=0).any(axis=1)]]
-        strokes = shapely.linestrings(np.stack([points, np.roll(points, -1, axis=0)], axis=1))
-        refuse_tangles(strokes, "an outline runs over itself too often to enclose an area")
-        return only_area(shapely.make_valid(polygon, method="structure", keep_collapsed=False))
-    return polygon
-
-
-def refuse_tangles(shapes: Any, complaint: str) -> None:
-    """Raise if, on average, a shape's box meets those of more than MAX_NEIGHBOURS others."""
-    allowed = MAX_NEIGHBOURS * len(shapes) + 10_000
-    if len(shapes) ** 2 <= allowed:
-        return
-    tree, step = shapely.STRtree(shapes), max(1, 4_000_000 // len(shapes))
-    for start in range(0, len(shapes), step):
-        allowed -= tree.query(shapes[start : start + step]).shape[1]
-        if allowed < 0:
-            raise OutlineError(complaint)
+    shape = Polygon(shell, [hole for hole in holes if len(hole) >= 3])
+    if shape.is_valid:
+        return shape
+    if holes:
+        return only_area(enclosed_by(shell) - shapely.union_all([enclosed_by(h) for h in holes]))
+    return only_area(shapely.make_valid(shape, method="structure", keep_collapsed=False))

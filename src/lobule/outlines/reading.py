@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 import shapely
 
 from lobule.outlines.geojson import read_geojson
-from lobule.outlines.outline import Area, Drawing, Outline, OutlineError, only_area, refuse_tangles
+from lobule.outlines.outline import Area, Drawing, Outline, OutlineError, enclosed_by, only_area
+from lobule.outlines.tangles import refuse_piles, refuse_scribbles
 from lobule.outlines.vocabulary import UNNAMED, Meaning, Vocabulary, how_to_map
 from lobule.outlines.xml_formats import read_xml
 
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
     from lobule.slides import Slide
 
 MAX_BYTES = 64 * 2**20
-MAX_ELEMENTS = 2_000_000  # XML tags, or JSON lists and objects: about one for each point
+MAX_ELEMENTS = 1_000_000  # XML tags, or JSON lists and objects: about one for each point
 _LEAST_SHARE_INSIDE = 0.2
 _BLANKS_AND_MARKS = b" \t\r\n\x00\xef\xbb\xbf\xfe\xff"
 
@@ -32,7 +33,7 @@ def read_outlines(
     vocabulary = Vocabulary(labels)
     try:
         drawings = _read_drawings(Path(path), slide.origin_px if slide else (0, 0))
-        outlines = _understand(drawings, vocabulary)
+        outlines = _understand(_enclose(drawings), vocabulary)
         return _cut_to_image(outlines, slide) if slide else outlines
     except (OutlineError, shapely.errors.GEOSException) as error:
         raise OutlineError(f"The outlines in {path} cannot be used: {error}.") from None
@@ -45,7 +46,7 @@ def _read_drawings(path: Path, origin_px: tuple[float, float]) -> list[Drawing]:
         drawings = read_xml(content)
     elif start in (b"{", b"["):
         drawings = [
-            drawing._replace(shape=shapely.transform(drawing.shape, lambda xy: xy + origin_px))
+            drawing._replace(rings=[ring + origin_px for ring in drawing.rings])
             for drawing in read_geojson(content)
         ]
     else:
@@ -53,9 +54,15 @@ def _read_drawings(path: Path, origin_px: tuple[float, float]) -> list[Drawing]:
             f"the file is {'neither XML nor JSON' if start else 'empty'}. "
             "Export ASAP XML, ImageScope XML or GeoJSON"
         )
-    drawings = [drawing for drawing in drawings if drawing.shape.area > 0]
-    refuse_tangles([drawing.shape for drawing in drawings], "too many lie on top of each other")
-    return drawings
+    return [drawing for drawing in drawings if drawing.rings]
+
+
+def _enclose(drawings: list[Drawing]) -> list[tuple[Drawing, Area]]:
+    """Each drawing that has an area, with that area."""
+    refuse_scribbles([ring for drawing in drawings for ring in drawing.rings])
+    shapes = [enclosed_by(*drawing.rings) for drawing in drawings]
+    refuse_piles(shapes)
+    return [pair for pair in zip(drawings, shapes, strict=True) if pair[1].area > 0]
 
 
 def _read_within_limits(path: Path) -> bytes:
@@ -74,24 +81,24 @@ def _read_within_limits(path: Path) -> bytes:
     return content
 
 
-def _understand(drawings: list[Drawing], vocabulary: Vocabulary) -> list[Outline]:
+def _understand(drawings: list[tuple[Drawing, Area]], vocabulary: Vocabulary) -> list[Outline]:
     """Label each drawing, and cut each hole from the outlines that it belongs to."""
-    drawn_layers = {drawing.layer for drawing in drawings if not drawing.negative}
+    drawn_layers = {drawing.layer for drawing, _ in drawings if not drawing.negative}
     outlines, layers = [], []
     unknown: list[str] = []
     holes: dict[int | Meaning | None, list[Area]] = defaultdict(list)  # by layer, label, or for all
-    for drawing in drawings:
+    for drawing, shape in drawings:
         names = drawing.names or (UNNAMED,)
         meanings = [meaning for name in names if (meaning := vocabulary.meaning(name))]
         if drawing.negative:
-            holes[drawing.layer if drawing.layer in drawn_layers else None].append(drawing.shape)
+            holes[drawing.layer if drawing.layer in drawn_layers else None].append(shape)
         elif not meanings:
             unknown += names
         elif "exclude" in meanings:
             owners = [meaning for meaning in meanings if meaning not in ("exclude", "skip")]
-            holes[owners[0] if owners else None].append(drawing.shape)
+            holes[owners[0] if owners else None].append(shape)
         elif meanings[0] != "skip":
-            outlines.append(Outline(meanings[0], drawing.shape))
+            outlines.append(Outline(meanings[0], shape))
             layers.append(drawing.layer)
     if unknown:
         raise OutlineError(how_to_map(unknown))
@@ -127,7 +134,8 @@ def _with_shapes(outlines: list[Outline], shapes: list[Area]) -> list[Outline]:
 
 def _cut_to_image(outlines: list[Outline], slide: "Slide") -> list[Outline]:
     image = shapely.box(0, 0, slide.width, slide.height)
-    inside = _with_shapes(outlines, [only_area(o.shape.intersection(image)) for o in outlines])
+    cut = [o.shape if image.covers(o.shape) else only_area(o.shape & image) for o in outlines]
+    inside = _with_shapes(outlines, cut)
     drawn, kept = (sum(outline.shape.area for outline in group) for group in (outlines, inside))
     surrounds_image = any(outline.shape.area >= image.area * 0.999 for outline in inside)
     if len(inside) < len(outlines) / 2 or (

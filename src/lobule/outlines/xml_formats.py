@@ -6,21 +6,12 @@ from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError
 
 import numpy as np
-import shapely
 from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import iterparse
-from numpy.typing import NDArray
 
-from lobule.outlines.outline import (
-    MAX_NESTING,
-    Area,
-    Drawing,
-    OutlineError,
-    as_points,
-    enclosed_by,
-)
+from lobule.outlines.outline import MAX_NESTING, Drawing, OutlineError, Points, as_points
 
-_Points = dict[Element, NDArray[np.float64]]
+_PointLists = dict[Element, Points]
 
 _ASAP_MARKS = ("dot", "pointset", "measurement")
 _IMAGESCOPE_RECTANGLE, _IMAGESCOPE_ELLIPSE = "1", "2"
@@ -40,9 +31,9 @@ def read_xml(content: bytes) -> list[Drawing]:
     )
 
 
-def _parse(content: bytes) -> tuple[Element, _Points]:
+def _parse(content: bytes) -> tuple[Element, _PointLists]:
     """Each list of points becomes an array as soon as it ends, which keeps the tree small."""
-    points: _Points = {}
+    points: _PointLists = {}
     depth = 0
     try:
         for event, element in iterparse(io.BytesIO(content), events=("start", "end")):
@@ -61,7 +52,7 @@ def _parse(content: bytes) -> tuple[Element, _Points]:
     return element, points
 
 
-def _points_in(element: Element) -> NDArray[np.float64]:
+def _points_in(element: Element) -> Points:
     # Both tools write decimals the way the computer's language does.
     points = as_points([[p.get(axis, "").replace(",", ".") for axis in "XY"] for p in element])
     order = [point.get("Order", "") for point in element]
@@ -70,7 +61,7 @@ def _points_in(element: Element) -> NDArray[np.float64]:
     return points
 
 
-def _points_of(parent: Element, tag: str, points: _Points) -> NDArray[np.float64]:
+def _points_of(parent: Element, tag: str, points: _PointLists) -> Points:
     element = parent.find(tag)
     return as_points([]) if element is None else points[element]
 
@@ -80,13 +71,13 @@ def _given(*names: str | None) -> tuple[str, ...]:
     return tuple(name for name in stripped if not _DEFAULT_NAME.fullmatch(name))
 
 
-def _area(points: NDArray[np.float64], rectangle: bool) -> Area:
+def _edge(points: Points, rectangle: bool) -> Points:
     if rectangle and len(points) == 2:
-        return shapely.box(*points.min(axis=0), *points.max(axis=0))
-    return enclosed_by(points)
+        return np.column_stack([points[[0, 1, 1, 0], 0], points[[0, 0, 1, 1], 1]])
+    return points
 
 
-def _asap(root: Element, points: _Points) -> Iterator[Drawing]:
+def _asap(root: Element, points: _PointLists) -> Iterator[Drawing]:
     parents = {group.get("Name"): group.get("PartOfGroup") for group in root.iter("Group")}
     for annotation in root.iterfind("Annotations/Annotation"):
         kind = annotation.get("Type", "").strip().casefold()
@@ -98,8 +89,8 @@ def _asap(root: Element, points: _Points) -> Iterator[Drawing]:
                 raise OutlineError(f"its groups are nested more than {MAX_NESTING} deep")
             groups.append(parents[groups[-1]])
         # A spline is taken as the polygon through its points.
-        shape = _area(_points_of(annotation, "Coordinates", points), kind == "rectangle")
-        yield Drawing(_given(*groups, annotation.get("Name")), shape)
+        edge = _edge(_points_of(annotation, "Coordinates", points), kind == "rectangle")
+        yield Drawing(_given(*groups, annotation.get("Name")), [edge])
 
 
 def _attributes(element: Element) -> list[str | None]:
@@ -107,13 +98,13 @@ def _attributes(element: Element) -> list[str | None]:
     return [attribute.get("Value") or attribute.get("Name") for attribute in attributes]
 
 
-def _ellipse(corners: NDArray[np.float64]) -> Area:
+def _ellipse(corners: Points) -> Points:
     angles = np.linspace(0, 2 * np.pi, 128, endpoint=False)
     circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    return enclosed_by(corners.mean(axis=0) + circle * np.ptp(corners, axis=0) / 2)
+    return np.asarray(corners.mean(axis=0) + circle * np.ptp(corners, axis=0) / 2)
 
 
-def _imagescope(root: Element, points: _Points) -> Iterator[Drawing]:
+def _imagescope(root: Element, points: _PointLists) -> Iterator[Drawing]:
     for number, layer in enumerate(root.iterfind("Annotation")):
         layer_names = _given(layer.get("Name"), *_attributes(layer))
         for region in layer.iterfind("Regions/Region"):
@@ -122,8 +113,8 @@ def _imagescope(root: Element, points: _Points) -> Iterator[Drawing]:
                 continue
             vertices = _points_of(region, "Vertices", points)
             if kind == _IMAGESCOPE_ELLIPSE and len(vertices) == 2:
-                shape = _ellipse(vertices)
+                edge = _ellipse(vertices)
             else:
-                shape = _area(vertices, kind == _IMAGESCOPE_RECTANGLE)
+                edge = _edge(vertices, kind == _IMAGESCOPE_RECTANGLE)
             names = _given(region.get("Text"), *_attributes(region)) + layer_names
-            yield Drawing(names, shape, number, negative=region.get("NegativeROA") == "1")
+            yield Drawing(names, [edge], number, negative=region.get("NegativeROA") == "1")
