@@ -25,6 +25,7 @@ from lobule.slides.pyramid import Level, Pyramid
 from lobule.tissue import Tissue, blurred, find_tissue
 from lobule.tissue.density import glass_colour
 from lobule.tissue.ink import find_ink
+from lobule.tissue.shapes import grown
 
 HAEMATOXYLIN, EOSIN, DAB = (0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 0.78)
 PENS = {"green": (40, 150, 125), "blue": (35, 60, 170), "black": (30, 30, 32), "red": (200, 35, 50)}
@@ -60,7 +61,7 @@ class Field(NamedTuple):
 
 
 def read_fields(data: Path) -> list[Field]:
-    """Every real H&E field, at about half a thousand pixels a side or its own scale."""
+    """Every real H&E field, at 1.8 µm/px, or finer where it is small."""
     files: list[tuple[Path, float | None]] = []
     for source in ("bach", "breakhis"):
         with (data / source / "cohort.csv").open(encoding="utf-8") as table:
@@ -132,7 +133,11 @@ def pen(data: Path, fields: list[Field]) -> None:
         truth = np.asarray(Image.open(data / f"overviews/histoqc_pen_{colour}_mask.png"))
         ink = find_ink(Field("", pixels, 20).slide(), pixels, glass_colour(pixels), 20).mask
         both = (ink & truth).sum()
-        print(f"{colour} pen: recall {both / truth.sum():.2f}, precision {both / ink.sum():.2f}")
+        near = (ink & grown(truth, 100 / 20)).sum()
+        print(
+            f"{colour} pen: recall {both / truth.sum():.2f}, precision {both / ink.sum():.2f}, "
+            f"or {near / ink.sum():.2f} within 0.1 mm"
+        )
 
 
 def stroke(field: Field, width_um: float) -> Mask:

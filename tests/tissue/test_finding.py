@@ -1,13 +1,15 @@
+import contextlib
+
 import cv2
 import numpy as np
 import pytest
 import tifffile
 from builders.scanners import write_philips
-from builders.slides import corrupt_tile, draw_tissue, on_glass, write_svs, write_tiff
+from builders.slides import corrupt_tile, draw_tissue, on_glass, write_image, write_svs, write_tiff
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lobule.errors import SlideError
+from lobule.errors import RefusalError, SlideError
 from lobule.geometry import Box
 from lobule.slides import open_slide
 from lobule.tissue import Tissue, find_tissue
@@ -87,6 +89,19 @@ def test_coverage_keeps_the_area_on_any_grid(width, height, patch_um, seed):
         for side, n in zip((height, width), shape, strict=True)
     )
     assert cover.sum() * patch_um**2 == pytest.approx(rows @ mask @ columns, abs=0.1)
+
+
+@given(st.integers(1, 90), st.integers(1, 90), st.floats(0.05, 2.5), st.integers(0, 3))
+def test_any_small_picture_gets_a_mask_or_a_refusal(
+    tmp_path_factory, field, width, height, mpp, seed
+):
+    blocks = np.random.default_rng(seed).integers(0, 256, (9, 9, 3), np.uint8)
+    pixels = blocks.repeat(10, 0).repeat(10, 1) if seed else field
+    path = write_image(tmp_path_factory.getbasetemp() / "small.bmp", pixels[:height, :width])
+    with contextlib.suppress(RefusalError), open_slide(path, mpp) as slide:
+        tissue = find_tissue(slide)
+        assert tissue.coverage(205).any()
+        assert np.sum([tissue.mask, *tissue.artefacts.values()], axis=0).max() == 1
 
 
 def test_a_corrupt_tile_is_reported_and_the_rest_is_kept(tmp_path, field):

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 import skimage.data
-from builders.slides import on_glass
+from builders.slides import draw_tissue, on_glass
 
 from lobule.errors import RefusalError
 from lobule.slides import open_slide
@@ -25,6 +25,12 @@ def test_glass_with_only_pen(tissue_of, colour):
     pixels = np.full((600, 600, 3), 243, np.uint8)
     with pytest.raises(RefusalError):
         tissue_of(cv2.circle(pixels, (300, 300), 220, colour, 50))
+
+
+@pytest.mark.parametrize("colour", [(0, 140, 60), (20, 30, 200), (0, 0, 0)])
+def test_a_small_field_crossed_by_pen_is_still_he(tissue_of, colour):
+    pixels = cv2.line(draw_tissue(500, 500, mpp=0.5), (0, 0), (500, 500), colour, 120)
+    assert tissue_of(pixels, 0.5).artefacts["ink"].mean() > 0.2
 
 
 def test_greyscale(field, tissue_of):

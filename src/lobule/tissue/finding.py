@@ -55,7 +55,7 @@ def find_tissue(slide: Slide) -> Tissue:
         if damaged.any():
             raise SlideError("The part of the file that can be decoded is blank; copy it again.")
         raise refuse_empty(overview)
-    check_he(slide, overview, tissue)
+    check_he(slide, overview, tissue, ink.mask)
     folds = find_folds(colours, tissue, mpp)
     artefacts = {
         "ink": under_ink(ink, tissue, mpp) & ~damaged,

@@ -132,9 +132,13 @@ def _with_fringe(core: Mask, pale: Mask, mpp: float) -> Mask:
     core = opened(core, _NARROWEST_UM / mpp)
     if not core.any():
         return core
-    ink = holding(core | (pale & grown(core, _FRINGE_UM / mpp)), core)
+    x, y, width, height = cv2.boundingRect(core.view(np.uint8))
+    reach = math.ceil(_FRINGE_UM / mpp) + 3
+    near = np.s_[max(0, y - reach) : y + height + reach, max(0, x - reach) : x + width + reach]
+    ink = holding(core[near] | (pale[near] & grown(core[near], _FRINGE_UM / mpp)), core[near])
     ink = cv2.dilate(ink.view(np.uint8), np.ones((3, 3), np.uint8)) > 0
-    return filled(ink, _SMALLEST_BLOT_UM2 / mpp**2)
+    core[near] = filled(ink, _SMALLEST_BLOT_UM2 / mpp**2)
+    return core
 
 
 def _lying_on_glass(mask: Mask, bare: Mask, mpp: float) -> Mask:

@@ -36,6 +36,12 @@ class Votes(NamedTuple):
         return self.he >= (0.5 if self.foreign > 0.25 else 0.2)
 
 
+class _Sample(NamedTuple):
+    squares: Floats
+    inked: Mask  # for each square
+    likeness: float
+
+
 def refuse_empty(overview: Pixels) -> RefusalError:
     """The reason why an image has no stained tissue."""
     green = overview[..., 1]
@@ -49,34 +55,26 @@ def refuse_empty(overview: Pixels) -> RefusalError:
     )
 
 
-def check_he(slide: Slide, overview: Pixels, tissue: Mask) -> None:
+def check_he(slide: Slide, overview: Pixels, tissue: Mask, ink: Mask) -> None:
     """Raises RefusalError unless samples from across the tissue look like H&E."""
     if _is_dark(overview[tissue]):
         raise _fluorescence()
-    # A tiny field is looked at more closely, so that enough squares vote.
-    side_um = math.sqrt(slide.bounds.width * slide.bounds.height)
-    mpp = max(slide.mpp_x, min(_SAMPLE_MPP, side_um / (10 * _SQUARE)))
-    samples, grain = [], []
-    for box in _sample_boxes(slide, tissue):
-        try:
-            samples.append(slide.read(box, mpp))
-            grain.append(_neighbour_likeness(slide, box))
-        except DamagedRegionError:
-            continue
-    if not grain:
+    if (sample := _sample(slide, tissue, ink)) is None:
         return
-    votes = _vote(np.concatenate([_squares(sample) for sample in samples]))
-    if votes is None:
+    if (votes := _vote(sample.squares)) is None:
         raise refuse_empty(overview)
-    if max(grain) < 0.2:
+    if sample.likeness < 0.2:
         raise RefusalError(f"The image is noise, with no structure; {_ONLY_HE}")
-    if not votes.for_he and _is_dark(overview):
+    # Much of a photograph passes for ink, so what lies clear of ink must be all the plainer.
+    clear = _vote(sample.squares[~sample.inked])
+    if votes.for_he or (clear and clear.he > 0.85 and sample.inked.mean() < 0.8):
+        return
+    if _is_dark(overview):
         raise _fluorescence()
-    if not votes.for_he:
-        like = "immunohistochemistry" if votes.dab > 0.15 else "another stain"
-        raise RefusalError(
-            f"The colours are not those of H&E: this may be {like} or a photograph; {_ONLY_HE}"
-        )
+    like = "immunohistochemistry" if votes.dab > 0.15 else "another stain"
+    raise RefusalError(
+        f"The colours are not those of H&E: this may be {like} or a photograph; {_ONLY_HE}"
+    )
 
 
 def _fluorescence() -> RefusalError:
@@ -88,6 +86,30 @@ def _is_dark(pixels: Pixels) -> bool:
     colours = pixels.reshape(-1, 3)
     second_brightest = np.sort(colours[:: max(1, len(colours) // 50_000)], axis=1)[:, 1]
     return bool(np.percentile(second_brightest, 75) < 40)
+
+
+def _sample(slide: Slide, tissue: Mask, ink: Mask) -> _Sample | None:
+    """None if every place that was tried is damaged."""
+    bounds = slide.bounds
+    # A tiny field is looked at more closely, so that enough squares vote.
+    closest = math.sqrt(bounds.width * bounds.height) / (10 * _SQUARE)
+    mpp = max(slide.mpp_x, min(_SAMPLE_MPP, closest))
+    squares, inked, likeness = [], [], 0.0
+    for box in _sample_boxes(slide, tissue):
+        try:
+            measures = _squares(slide.read(box, mpp))
+            likeness = max(likeness, _neighbour_likeness(slide, box))
+        except DamagedRegionError:
+            continue
+        top, left = int(box.y / bounds.height * len(ink)), int(box.x / bounds.width * ink.shape[1])
+        bottom = math.ceil(box.bottom / bounds.height * len(ink))
+        right = math.ceil(box.right / bounds.width * ink.shape[1])
+        marks = ink[top:bottom, left:right].astype(np.float32)
+        inked.append(cv2.resize(marks, measures.shape[1::-1], interpolation=cv2.INTER_AREA) > 0)
+        squares.append(measures.reshape(-1, 6))
+    if not squares:
+        return None
+    return _Sample(np.concatenate(squares), np.concatenate(inked, axis=None), likeness)
 
 
 def _sample_boxes(slide: Slide, tissue: Mask) -> list[Box]:
@@ -119,7 +141,7 @@ def _squares(sample: Pixels) -> Floats:
     grid = (max(1, sample.shape[1] // _SQUARE), max(1, sample.shape[0] // _SQUARE))
     measures = (colours, detail * detail[..., 1:2])
     means = [cv2.resize(measure, grid, interpolation=cv2.INTER_AREA) for measure in measures]
-    return np.dstack(means).reshape(-1, 6).astype(np.float32)
+    return np.dstack(means).astype(np.float32)
 
 
 def _vote(squares: Floats) -> Votes | None:

@@ -27,7 +27,7 @@ def stained_tissue(colours: Density, ink: Mask, mpp: float) -> Mask:
     faint = (darker > noise) & (_above_surroundings(stain, mpp) > 0.012 + 0.04 * darker) & ~ink
     marks = plain | faint
     joined = filled(closed(marks, _FAT_CELL_UM / 2 / mpp), _LARGEST_HOLE_UM2 / mpp**2) & ~ink
-    return holding(joined, marks, min(_SMALLEST_FRAGMENT_UM2 / mpp**2, marks.size / 10))
+    return holding(joined, marks, min(_SMALLEST_FRAGMENT_UM2 / mpp**2, marks.size / 50))
 
 
 def _above_surroundings(values: Floats, mpp: float) -> Floats:
