@@ -29,7 +29,9 @@ from urllib.parse import urlencode, urlsplit
 import numpy as np
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from lobule.labels import DIAGNOSES
 from lobule.report import read_result, result_folder
+from lobule.tables import write_table
 
 CONNECTIONS, TILES_PER_LEVEL, STARTS, LONG_LIST = 4, 80, 5, 10_000
 TILE_TIMES = """performance.getEntriesByType('resource')
@@ -114,7 +116,7 @@ def levels(address: str, slide: str) -> None:
     found = json.loads(fetch(address, "slide", slide=slide)[0])
     image, heatmap = found["image"], found["heatmap"]
     finest = math.ceil(math.log2(max(image["width"], image["height"])))
-    for level in range(finest, 7, -1):
+    for level in range(finest, 8, -1):
         mpp = image["mpp"] * 2 ** (finest - level)
         per_patch = heatmap["patch_um"] / (mpp * image["tile"])
         tiles = sorted(
@@ -135,6 +137,8 @@ def long_worklist(browser: Browser, folder: Path) -> None:
             copy = result.model_copy(update={"slide": f"s{number}", "lesions": result.lesions[:20]})
             (out / copy.slide).mkdir()
             (out / copy.slide / "result.json").write_text(copy.model_dump_json(), encoding="utf-8")
+        rows = [(f"s{number}.svs", DIAGNOSES[number % 4]) for number in range(LONG_LIST)]
+        write_table(out / "cohort.csv", ["slide", "label"], rows)
         with serving(out) as address, tab(browser) as page:
             page.goto(address, wait_until="commit")
             page.wait_for_selector("#rows .row")

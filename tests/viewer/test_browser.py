@@ -144,6 +144,7 @@ def test_layers_lesions_patches_and_links(page, out, start_viewer):
     def a_nucleus_is_outlined():
         assert (np.abs(stage(page) - (57, 255, 136)).sum(axis=2) < 60).any()
 
+    page.keyboard.press("u")
     eventually(a_nucleus_is_outlined)
     link, power = page.url, page.inner_text("#power")
     page = page.context.new_page()

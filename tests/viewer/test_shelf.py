@@ -55,7 +55,7 @@ def test_a_corrupt_tile_spoils_no_other(desk, out, slides):
     corrupt_tile(slides / "c-missed.svs", 100, 100)
     with pytest.raises(LobuleError):
         zoom.tile(12, 0, 0)
-    assert zoom.tile(12, 3, 3)[0, 0] == pytest.approx(PALE, abs=3)
+    assert zoom.tile(12, 2, 2)[0, 0] == pytest.approx(PALE, abs=3)
 
 
 def test_a_moved_slide_keeps_its_results_and_overview(desk, slides, tmp_path):

@@ -121,7 +121,7 @@ def all_that_is_shown(desk):
     listed = rows(desk)
     slides = [desk.slide(name) for name in listed]
     for told in (*listed.values(), *slides):
-        del told["stamp"]
+        told.update(stamp=None, last_review=None)
     pictures = [desk.shelf.thumbnail(desk.results.find(name)) for name in list(listed)[:3]]
     return list(listed.items()), slides, pictures
 

@@ -37,6 +37,7 @@ class Desk:
         self._attention = Attention(model)
 
     def slide(self, slide_id: str) -> Json:
+        last_review = self.reviews.last_number()
         entry = self.results.find(slide_id)
         row = self.worklist.row(entry)
         history = self.reviews.history(entry.key)
@@ -50,6 +51,7 @@ class Desk:
             **row,
             "lesions": [],
             **found,
+            "last_review": last_review,
             "fingerprint": entry.fingerprint,
             "image": mounted.zoom and mounted.zoom.describe(),
             "moved": mounted.moved,

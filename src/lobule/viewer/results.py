@@ -59,14 +59,13 @@ class Results:
         self._given = {case.id: case for case in read_cohort(cohort)} if cohort else {}
         self._cohort_stamp: str | None = None
         self._by_folder: dict[str, Entry] = {}
-        self._lock = threading.Lock()
+        self._scanning, self._reading_cohort = threading.Lock(), threading.Lock()
 
     def find(self, slide_id: str) -> Entry:
         """One slide's result as it is now, which needs no scan of the others."""
         known = self.entries.get(slide_id)
         name = known.folder.name if known else folder_name(slide_id)
-        with self._lock:
-            self._follow_cohort()
+        self._follow_cohort()
         if Path(name).name == name and "\0" not in name:
             entry = self._entry(name, known)
             if entry and entry.id == slide_id:
@@ -75,8 +74,8 @@ class Results:
 
     def scan(self, seconds: float = math.inf) -> None:
         """Read what is new. If that takes longer than `seconds`, stop, with `loading` set."""
-        with self._lock:
-            self._follow_cohort()
+        self._follow_cohort()
+        with self._scanning:
             deadline = time.monotonic() + seconds
             found, loading = dict(self._by_folder), False
             names = set(os.listdir(self.out))  # noqa: PTH208  (no Path for each of 10,000 names)
@@ -106,18 +105,20 @@ class Results:
 
     def _follow_cohort(self) -> None:
         table = self.out / "cohort.csv"
-        stamp = _stamp(table)
-        if stamp == self._cohort_stamp:
-            return
+        with self._reading_cohort:
+            if (stamp := _stamp(table)) != self._cohort_stamp:
+                self._read_cohort(table)
+                self._cohort_stamp = stamp
+                self.revision += 1
+
+    def _read_cohort(self, table: Path) -> None:
         try:
-            cases, self.problems = gather_cases(table) if stamp else [], []
+            cases, self.problems = gather_cases(table) if table.exists() else [], []
         except (LobuleError, OSError) as error:
             cases, self.problems = [], [f"The reported diagnoses cannot be shown: {error}"]
         self.cases = {case.id: case for case in cases} | self._given
         if odd := [c.id for c in self.cases.values() if c.column("label") and not c.label]:
             self.problems = [f"Labels that Lobule does not know: {len(odd)}, first on {odd[0]}"]
-        self._cohort_stamp = stamp
-        self.revision += 1
 
 
 def _check_is_output(out: Path) -> None:

@@ -70,7 +70,11 @@ def _pages() -> APIRouter:
 
     @router.get("/")
     async def index() -> Response:
-        return await static("index.html")
+        page = await static("index.html")
+        # Otherwise the browser finds the modules one layer of imports at a time.
+        modules = (name for name in files if name.endswith(".js") and "/" not in name)
+        page.headers["Link"] = ", ".join(f"<static/{name}>; rel=modulepreload" for name in modules)
+        return page
 
     @router.get("/static/{name:path}")
     async def static(name: str) -> Response:

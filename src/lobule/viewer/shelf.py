@@ -47,7 +47,10 @@ class Shelf:
     def mount(self, entry: Entry, look_again: bool = False) -> Mounted:
         if look_again or entry not in self._found:
             self._found[entry] = self.place(entry)
-        return self._open(entry, self._found[entry])
+        path = self._found[entry]
+        if look_again and path and self._open(entry, path).unopened:
+            self._open.cache_clear()  # the fault may have passed, as when a drive was offline
+        return self._open(entry, path)
 
     def locate(self, entry: Entry, given: str) -> int:
         """Note where a slide has gone. Returns how many other lost slides a folder seems to hold.

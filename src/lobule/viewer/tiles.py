@@ -1,6 +1,7 @@
 """A slide as the square JPEG tiles of a deep zoom, in which each level doubles the last."""
 
 import math
+import threading
 
 import cv2
 import numpy as np
@@ -9,8 +10,10 @@ from lobule.errors import LobuleError
 from lobule.geometry import Box, Pixels
 from lobule.slides import Slide
 
-TILE = 256
+TILE = 512  # a browser spends more on each request than the server does on each pixel
 _QUALITY = 90
+_CHEAP_STEP = 4  # up to this reduction a tile is quick to read, even with no pyramid
+_SLACK = 1.1  # the overview may be enlarged by this much
 
 
 def jpeg(pixels: Pixels) -> bytes:
@@ -32,6 +35,8 @@ class DeepZoom:
         self.width = max(1, round(bounds.width / self.mpp))
         self.height = max(1, round(bounds.height / self.mpp))
         self.finest_level = math.ceil(math.log2(max(self.width, self.height)))
+        self._coarse: dict[int, Pixels] = {}
+        self._lock = threading.Lock()
 
     def describe(self) -> dict[str, float]:
         return {"width": self.width, "height": self.height, "mpp": self.mpp, "tile": TILE}
@@ -47,11 +52,13 @@ class DeepZoom:
             raise LobuleError("The slide has no such tile.")
         width, height = min(TILE, level_width - x), min(TILE, level_height - y)
         mpp = self.mpp * step
-        if self.slide and (step == 1 or mpp < self._overview_mpp):
+        if self.slide and (step <= _CHEAP_STEP or mpp * _SLACK < self._overview_mpp):
             return self.slide.read(Box(x * mpp, y * mpp, width * mpp, height * mpp), mpp)
         assert self._overview is not None
-        whole = shrink(self._overview, level_width, level_height)
-        return whole[y : y + height, x : x + width]
+        with self._lock:
+            if level not in self._coarse:
+                self._coarse[level] = shrink(self._overview, level_width, level_height)
+        return self._coarse[level][y : y + height, x : x + width]
 
 
 def shrink(pixels: Pixels, width: int, height: int) -> Pixels:

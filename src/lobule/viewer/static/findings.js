@@ -1,6 +1,7 @@
 // The panel's text: the model's answer, the second opinion, and the history of the reviews.
 
 import { $, el, fill } from "./dom.js";
+import { set } from "./layers.js";
 import { frameBox } from "./microscope.js";
 import { SHORT, TITLES, area, bars, count, groupBadge, named, percent, statusBadge } from "./words.js";
 
@@ -23,12 +24,14 @@ function facts(pairs) {
   return el("dl", pairs.filter(([, value]) => value).map(([name, value]) => [el("dt", name), el("dd", value)]));
 }
 
+const whose = (patient, site) => [patient ? "Patient" : "Site", [patient, site].filter(Boolean).join(" · ")];
+
 function hiddenAnswer({ patient, site }) {
   return [
     el("h2", "Blind mode"),
     el("p.headline", "Read the slide first"),
     el("p.muted", "The model's answer and the reported diagnosis appear when you have saved yours."),
-    facts([["Patient", patient], ["Site", site]]),
+    facts([whose(patient, site)]),
   ];
 }
 
@@ -47,14 +50,17 @@ function answer({ answer, reported, group, patient, site, problems }) {
       ["Not ruled out", others.join(", ")],
       ["Tissue", answer.tissue_mm2 && area(answer.tissue_mm2)],
       ["Unread", answer.unread_mm2 && area(answer.unread_mm2) + (leftOut.length ? ` (${leftOut.join(", ")})` : "")],
-      ["Patient", patient],
-      ["Site", site],
+      whose(patient, site),
     ]),
   ];
 }
 
-function secondOpinion({ status, reason, diagnosis, p_dcis, network_p_dcis, nucleus_count, boxes, drivers }) {
-  const region = (box, index) => el("button", { onclick: () => frameBox(box) }, `Region ${index + 1}`);
+function secondOpinion({ status, reason, diagnosis, p_dcis, network_p_dcis, nucleus_count, boxes, drivers = [] }) {
+  const visit = (box) => {
+    set("nuclei", true);
+    frameBox(box);
+  };
+  const region = (box, index) => el("button", { onclick: () => visit(box) }, `Region ${index + 1}`);
   const driver = ({ description, towards }) =>
     el("li", description, el("span.muted", ` (towards ${SHORT[towards] ?? towards})`));
   return [

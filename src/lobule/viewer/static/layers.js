@@ -13,7 +13,7 @@ const PALETTES = {
 
 export const events = new EventTarget();
 export const layers = {
-  heatmap: true, outlines: true, nuclei: true, opacity: 0.35, palette: "paper",
+  heatmap: true, outlines: true, nuclei: false, opacity: 0.35, palette: "paper",
   normal: false, benign: true, dcis: true, invasive: true,
   ...JSON.parse(localStorage.getItem(STORE)),
 };
@@ -24,7 +24,7 @@ export function toggle(name) {
   set(name, !layers[name]);
 }
 
-function set(name, value) {
+export function set(name, value) {
   layers[name] = value;
   localStorage.setItem(STORE, JSON.stringify(layers));
   showSettings();

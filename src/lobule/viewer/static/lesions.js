@@ -33,8 +33,8 @@ export function step(by) {
 
 export function confirm() {
   const lesion = slide?.lesions.find(({ key }) => key === selected);
-  if (lesion) label(lesion, lesion.diagnosis);
-  else if (slide?.lesions.length) toast("Go to a lesion first, with N.");
+  if (lesion && lesion.review?.diagnosis !== lesion.diagnosis) label(lesion, lesion.diagnosis);
+  if (!lesion && slide?.lesions.length) toast("Go to a lesion first, with N.");
 }
 
 function select(lesion) {

@@ -25,7 +25,8 @@ function start() {
     navigatorWidth: "168px",
     navigatorHeight: "126px",
     navigatorAutoFade: false,
-    navigatorBackground: "#fff",
+    navigatorOpacity: 1,
+    navigatorBackground: "var(--card)",
     navigatorBorderColor: "#b9b4c2",
     navigatorDisplayRegionColor: "#6b2f94",
     keyboardNavEnabled: false,
@@ -37,7 +38,8 @@ function start() {
     minPixelRatio: 0.7,
     immediateRender: true,
     imageLoaderLimit: 4, // leaves the browser connections for saving a review
-    maxImageCacheCount: 800,
+    maxTilesPerFrame: 16,
+    maxImageCacheCount: 300,
     preserveImageSizeOnResize: true,
   });
   for (const name of ["viewport-change", "after-resize"]) viewer.addHandler(name, moved);

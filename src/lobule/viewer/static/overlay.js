@@ -6,6 +6,7 @@ import { events as microscopeEvents, frame } from "./microscope.js";
 import { DIAGNOSES } from "./words.js";
 
 export const NUCLEI_FROM_ZOOM = 0.35; // screen pixels to the micron; below it, nuclei are specks
+const BOLD_FROM_ZOOM = 0.12; // below it, bold outlines would bury the tissue
 const INK = "#1d1626";
 const EMPTY = { heatmap: null, extent: null, lesions: [], selected: null, regions: [], nuclei: null, patch: null };
 
@@ -64,7 +65,7 @@ function draw() {
     context.stroke(path);
   };
   if (layers.heatmap && scene.heatmap) drawHeatmap(context);
-  if (layers.outlines) drawLesions(pen);
+  if (layers.outlines) drawLesions(pen, view.zoom);
   if (layers.nuclei) drawNuclei(pen, view.zoom);
   if (scene.patch) drawBox(pen, scene.patch, []);
 }
@@ -80,16 +81,17 @@ function drawHeatmap(context) {
   context.restore();
 }
 
-function drawLesions(pen) {
+function drawLesions(pen, zoom) {
+  const distant = zoom < BOLD_FROM_ZOOM;
   // Neighbours share edges, so the chosen lesion, then the most suspicious, go on top.
   const isSelected = ({ key }) => key === scene.selected;
   for (const lesion of scene.lesions.toReversed().sort((a, b) => isSelected(a) - isSelected(b))) {
     const { path, diagnosis, earlier, reviewed } = lesion;
     const selected = isSelected(lesion);
     if (!selected && !reviewed && !layers[diagnosis]) continue;
-    const width = selected ? 3.5 : 1.5;
+    const width = selected ? 3.5 : distant ? 1 : 1.5;
     const dashes = earlier ? [8, 6] : [];
-    pen(path, INK, width + (selected ? 3 : 1.2), dashes);
+    if (selected || !distant) pen(path, INK, width + (selected ? 3 : 1.2), dashes);
     pen(path, colour(diagnosis), width, dashes);
   }
 }

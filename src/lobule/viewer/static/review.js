@@ -5,8 +5,8 @@ import { $, complain, el, fill, toast } from "./dom.js";
 import { DIAGNOSES, SHORT, dot } from "./words.js";
 
 const drafts = new Map();
+const saving = new Set();
 let slide = null;
-let saving = false;
 
 const keyOf = ({ id, fingerprint }) => JSON.stringify([id, fingerprint]);
 const saved = () => ({ diagnosis: slide.review?.diagnosis ?? null, note: slide.review?.note ?? "" });
@@ -24,6 +24,9 @@ export async function send({ id, fingerprint }, entry) {
 }
 
 export function show(next) {
+  if (slide && !next && drafts.has(keyOf(slide)) && !saving.has(keyOf(slide))) {
+    toast(`Your review of ${slide.id} is not saved yet. It waits there as a draft.`, 6);
+  }
   slide = next;
   $("review").hidden = !slide?.fingerprint;
   if (!slide) return;
@@ -48,16 +51,19 @@ export function agree() {
 }
 
 export async function save() {
-  const subject = slide;
-  const draft = subject && drafts.get(keyOf(subject));
-  if (!draft || saving) return;
-  saving = true;
-  const { stored, number } = await send(subject, draft);
-  saving = false;
-  const latest = drafts.get(keyOf(subject));
+  const key = slide && keyOf(slide);
+  const draft = drafts.get(key);
+  if (!draft || saving.has(key)) return;
+  saving.add(key);
+  const { stored, number } = await send(slide, draft);
+  saving.delete(key);
+  // Meanwhile the reader may have typed on, or gone to another slide.
+  const latest = drafts.get(key);
   if (latest && number) latest.after = number; // told of the last entry, the reader may replace it
-  if (stored) subject.review = { ...draft, number };
-  if (slide) show(slide);
+  if (stored && latest === draft) drafts.delete(key);
+  if (!slide || keyOf(slide) !== key) return;
+  if (stored) slide.review = { ...draft, number };
+  show(slide);
 }
 
 function edited() {

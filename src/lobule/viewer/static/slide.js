@@ -18,8 +18,7 @@ import { neighbours } from "./worklist.js";
 let id = null;
 let slide = null;
 let startingPlace = null;
-let known = null; // what the worklist last said of this slide
-let asked = 0;
+let loading = null; // only the latest request may change the page
 
 export function open(nextId, place) {
   if (nextId === id && microscope.place()) return place && microscope.goTo(place);
@@ -32,31 +31,27 @@ export function open(nextId, place) {
 }
 
 export function close() {
-  id = slide = null;
-  asked += 1;
+  id = slide = loading = null;
   microscope.clear();
   showNothing();
 }
 
 /** The worklist has changed: reload if the change may concern this slide. */
-export function update({ rows, blind, last_review }) {
+export async function update({ rows, last_review }) {
   if (id === null) return;
   showPosition();
-  const now = JSON.stringify([id, blind, last_review, rows.find((row) => row.id === id)]);
-  if (now !== known) load();
-  known = now;
+  await loading;
+  const row = { ...rows.find((each) => each.id === id), last_review };
+  const fields = ["stamp", "hidden", "reported", "last_review"];
+  if (id !== null && fields.some((name) => row[name] !== slide?.[name])) load();
 }
 
-async function load() {
-  const ticket = ++asked;
-  try {
-    const next = await get("slide", { slide: id });
-    if (ticket === asked) show(next);
-  } catch (error) {
-    if (ticket !== asked) return;
-    if (slide) complain(error);
-    else showNothing(error.message);
-  }
+function load() {
+  const request = get("slide", { slide: id }).then(
+    (next) => loading === request && show(next),
+    (error) => loading === request && (slide ? complain(error) : showNothing(error.message)),
+  );
+  loading = request;
 }
 
 function showNothing(message) {
