@@ -180,3 +180,35 @@ def write_kfb(path, pixels, mpp=1.0):
     header = struct.pack("<4s4xf4I4s24x2Qf8xI", *fields, start + len(index), start, mpp, TILE)
     path.write_bytes(b"\xf1\x01\xee\xee" + header + b"\xff\x01\xee\xee" + macro + data + index)
     return path
+
+
+def write_czi(path, scenes, compression=0):
+    """Scenes at 1 µm/px, as {(x, y): pixels}. The pixels are stored raw, whatever is claimed."""
+
+    def segment(name, body):
+        return struct.pack("<16s2q", name, len(body), len(body)) + body
+
+    data, entries = b"", b""
+    start = 32 + 512
+    for number, ((x, y), pixels) in enumerate(scenes.items()):
+        height, width = pixels.shape[:2]
+        axes = [(b"X", x, width), (b"Y", y, height), (b"C", 0, 1), (b"S", number, 1), (b"M", 0, 1)]
+        entry = struct.pack("<2siq2i6xi", b"DV", 3, start + len(data), 0, compression, len(axes))
+        entry += b"".join(struct.pack("<4s2ifi", *axis, 0, axis[2]) for axis in axes)
+        header = (struct.pack("<2iq", 0, 0, pixels.size) + entry).ljust(256, b"\0")
+        data += segment(b"ZISRAWSUBBLOCK", header + pixels[..., ::-1].tobytes())
+        entries += entry
+    width = max(x + pixels.shape[1] for (x, _), pixels in scenes.items())
+    height = max(y + pixels.shape[0] for (_, y), pixels in scenes.items())
+    scale = "".join(f'<Distance Id="{axis}"><Value>1e-6</Value></Distance>' for axis in "XY")
+    xml = (
+        f"<ImageDocument><Metadata><Information><Image><SizeX>{width}</SizeX>"
+        f"<SizeY>{height}</SizeY><SizeS>{len(scenes)}</SizeS></Image></Information>"
+        f"<Scaling><Items>{scale}</Items></Scaling></Metadata></ImageDocument>"
+    ).encode()
+    directory = segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", len(scenes)) + entries)
+    metadata = segment(b"ZISRAWMETADATA", struct.pack("<2i248x", len(xml), 0) + xml)
+    places = itertools.accumulate([start + len(data), len(directory), len(metadata)])
+    header = segment(b"ZISRAWFILE", struct.pack("<2i44x2q4xq432x", 1, 0, *places))
+    path.write_bytes(header + data + directory + metadata + segment(b"ZISRAWATTDIR", bytes(256)))
+    return path

@@ -211,6 +211,18 @@ def test_a_dicom_series_opens_from_any_of_its_files(tmp_path, picture, differenc
             assert "Patient" not in json.dumps(slide.details)
 
 
+def test_every_scene_of_a_czi_is_read(tmp_path, picture, difference):
+    scenes = {(0, 0): picture[:200, :200], (400, 224): picture[224:, 400:]}
+    expected = np.full_like(picture, GLASS)
+    expected[:200, :200], expected[224:, 400:] = scenes.values()
+    assert difference(scanners.write_czi(tmp_path / "a.czi", scenes), expected) == 0
+
+
+def test_a_czi_in_jpeg_xr_names_a_converter(tmp_path, picture):
+    with pytest.raises(SlideError, match="bfconvert"):
+        open_slide(scanners.write_czi(tmp_path / "a.czi", {(0, 0): picture}, compression=4))
+
+
 def test_kfb(tmp_path, picture, difference):
     pytest.importorskip("kfbslide")
     path = scanners.write_kfb(tmp_path / "a.kfb", picture)
