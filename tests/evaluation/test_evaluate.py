@@ -5,7 +5,7 @@ import pytest
 from builders.slides import draw_tissue, write_image
 
 import lobule
-from lobule.cohorts import Case, record_training
+from lobule.cohorts import Case, find_seen, record_training
 from lobule.model import load_model, save_model
 from lobule.tables import read_table, write_table
 
@@ -42,6 +42,12 @@ def test_the_command_counts_every_slide_and_scores_only_new_patients(tmp_path, r
     assert report["by"]["section"]["frozen"]["slides"]["count"] == 2
     assert "t-SNE of 12 random patches" in (tmp_path / "out/evaluation.html").read_text("utf-8")
     assert len(read_table(tmp_path / "out/summary.csv")) == 4
+
+
+def test_the_ready_models_patients_exclude_no_namesake(tmp_path):
+    trained_on = load_model().manifest.trained_on
+    namesake = Case("new", tmp_path / "new.svs", patient="p11")
+    assert find_seen([namesake], trained_on.patients, trained_on.slides) == {}
 
 
 def test_a_real_scan_with_its_outline(data, tmp_path):

@@ -56,7 +56,9 @@ def written(tmp_path_factory):
     ]
     results = [answer(row[0], row[2]) for row in rows]
     options = {"not_new": {"seen": "Trained on."}, "readers": ["smith"], "name": HOSTILE}
-    return out, write_validation(cases, results, out, **options)
+    fitted = {"classifier": "SVM", "note": "", "kappa": {"value": 0.37, "low": 0.1, "high": 0.9}}
+    classifiers = [fitted, {"classifier": "LightGBM", "note": "Not installed."}]
+    return out, write_validation(cases, results, out, classifiers=classifiers, **options)
 
 
 def test_every_slide_is_accounted_for(written):
@@ -76,6 +78,7 @@ def test_the_files_hold_the_same_figures(written):
     assert float(rows["slides", "", "", "kappa"]["low"]) == report["slides"]["kappa"]["low"]
     assert rows["slides", "", "", "confusion.invasive.none"]["value"] == "1"
     assert rows["slides", "power", "40", "accuracy"]["of"] == "3"
+    assert rows["classifiers", "", "SVM", "kappa"]["value"] == "0.37"
     assert rows["readers", "reader_1", "", "reader.accuracy"]["count"] == "3"
 
 
@@ -98,6 +101,7 @@ def test_readers_meet_the_model_on_the_slides_that_they_read(written):
 def test_the_page_shows_the_worst_error_first_and_needs_nothing_else(written):
     page = (written[0] / "evaluation.html").read_text("utf-8")
     assert re.findall(r"<figcaption><b>(\w)</b>:", page) == ["d", "b", "f"]
+    assert re.search(r"(?s)SVM.*0\.37.*LightGBM.*Not installed", page)
     assert "1 slide is left out of every figure" in page
     assert all(link.startswith("data:") for link in re.findall(r'(?:src|href)="([^"]*)', page))
 

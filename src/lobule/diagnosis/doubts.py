@@ -47,6 +47,6 @@ def _unread(findings: Findings) -> Iterator[str]:
         yield f"{unread:.2g} mm² went unread because of {causes}, and could hide a cancer."
     if findings.unread_scenes:
         yield (
-            f"The file holds other images that were not read ({', '.join(findings.unread_scenes)}); "
+            f"Other images in the file were not read ({', '.join(findings.unread_scenes)}); "
             "export each as a file of its own."
         )

@@ -57,16 +57,16 @@ def examine(
     )
     if second_opinion and result.diagnosis in ("benign", "dcis"):
         progress("Measuring nuclei", 0, 1)
-        examination = _with_second_opinion(examination, slide)
+        examination = _with_second_opinion(examination, slide, model.network.threads)
         progress("Measuring nuclei", 1, 1)
     return examination
 
 
-def _with_second_opinion(examination: Examination, slide: Slide) -> Examination:
+def _with_second_opinion(examination: Examination, slide: Slide, threads: int) -> Examination:
     from lobule.diagnosis.second_opinion import ask_cafe
 
     result = examination.result
-    opinion = ask_cafe(slide, examination.tissue, examination.heatmap)
+    opinion = ask_cafe(slide, examination.tissue, examination.heatmap, threads)
     changes: dict[str, object] = {"second_opinion": opinion.summary.model_dump(mode="json")}
     if result.diagnosis and (objection := opinion.summary.disagreement(result.diagnosis)):
         changes |= {"status": "review", "reason": f"{objection} {result.reason}".strip()}

@@ -26,3 +26,7 @@ class Heatmap:
 
     def box(self, row: int, column: int) -> Box:
         return Box(column * self.patch_um, row * self.patch_um, self.patch_um, self.patch_um)
+
+    def only(self, kept: Mask) -> "Heatmap":
+        """As if no other patch had been read."""
+        return Heatmap(self.patch_um, self.probabilities * kept[..., None], self.tissue * kept)

@@ -39,7 +39,9 @@ def load_model(folder: str | Path | None = None, threads: int | None = None) -> 
     """The ready model, or the one in `folder`. Raises LobuleError; runs none of its code."""
     folder = READY if folder is None else Path(folder)
     manifest = read_manifest(folder)
-    encoder, trees, stored = (_verified(folder, name, manifest) for name in (ENCODER, TREES, ARRAYS))
+    encoder, trees, stored = (
+        _verified(folder, name, manifest) for name in (ENCODER, TREES, ARRAYS)
+    )
     arrays = dict(np.load(io.BytesIO(stored), allow_pickle=False))
     depth = sum(name.startswith("weights_") for name in arrays)
     head = Head(tuple((arrays[f"weights_{n}"], arrays[f"biases_{n}"]) for n in range(depth)))

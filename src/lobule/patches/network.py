@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from typing import Protocol
 
 import numpy as np
 import onnxruntime
@@ -9,7 +10,7 @@ import onnxruntime
 from lobule.geometry import Floats, Pixels
 from lobule.labels import DIAGNOSES, Diagnosis
 from lobule.patches.head import Head
-from lobule.patches.windows import Optics, Window, pool_patches, read_window
+from lobule.patches.windows import Optics, Window, pool_patches, pooling_weights, read_window
 from lobule.slides import Slide
 
 PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
@@ -20,6 +21,12 @@ def usable_cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+class Encodes(Protocol):
+    onnx: bytes
+
+    def __call__(self, pixels: Pixels) -> Floats: ...
 
 
 class OnnxEncoder:
@@ -42,7 +49,7 @@ class OnnxEncoder:
 @dataclass(frozen=True)
 class Network:
     optics: Optics
-    encoder: OnnxEncoder
+    encoder: Encodes
     head: Head
     threads: int = field(default_factory=usable_cores)
 
@@ -71,5 +78,5 @@ class Network:
         down, across = row % self.optics.patches, column % self.optics.patches
         window = Window(row - down, column - across)
         features = self.encoder(read_window(slide, window, self.optics))
-        side = len(features) // self.optics.patches
-        return features[down * side : (down + 1) * side, across * side : (across + 1) * side]
+        inside = pooling_weights(len(features), self.optics.patches) > 0.01
+        return features[np.ix_(inside[down], inside[across])]

@@ -78,8 +78,14 @@ def _clip(first_patch: int, length_um: float, optics: Optics) -> tuple[float, fl
     return low * optics.mpp, inside * optics.mpp, before, optics.window_px - before - inside
 
 
+def pooling_weights(cells: int, patches: int) -> Floats:
+    """(patches, cells): how much each cell of a feature map counts, along one side of a window."""
+    edges = np.linspace(0, cells, patches + 1, dtype=np.float32)[:, None]
+    covered = np.clip(edges - np.arange(cells, dtype=np.float32), 0, 1)
+    return np.diff(covered, axis=0) * patches / cells
+
+
 def pool_patches(features: Floats, patches: int) -> Floats:
     """Average a window's (rows, columns, width) features into (patches, patches, width)."""
-    rows, columns, width = features.shape
-    blocks = features.reshape(patches, rows // patches, patches, columns // patches, width)
-    return np.asarray(blocks.mean(axis=(1, 3)))
+    weights = pooling_weights(len(features), patches)
+    return np.asarray(weights @ np.tensordot(weights, features, axes=1))

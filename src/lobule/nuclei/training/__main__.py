@@ -2,48 +2,56 @@
 
 import math
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
 import torch
 import typer
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 
 from lobule.files import replacing_file
 from lobule.nuclei.training.batches import Batches
 from lobule.nuclei.training.fields import FOLDS, find_fields, folds_of
+from lobule.nuclei.training.muon import Muon
 from lobule.nuclei.training.unet import UNet, losses
 
-_PEAK_RATE = 4e-3
-_WARM_UP = 0.04
+_WARM_UP, _COOL_DOWN = 0.02, 0.7  # shares of the run
 
 
-def fit(batches: Batches, batch_size: int, deadline: float, device: str) -> UNet:
-    """One cycle of the learning rate, laid over the time that is left after the first step."""
-    on_gpu = device.startswith("cuda")
-    torch.manual_seed(0)
-    torch.backends.cudnn.benchmark = True
-    network = UNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.AdamW(network.parameters(), 0, (0.9, 0.99), weight_decay=0.05)
-    step, done, start = 0, 0.0, 0.0
-    while done < 1:
-        rate = min(done / _WARM_UP, (1 + math.cos(math.pi * done)) / 2)
-        optimiser.param_groups[0]["lr"] = _PEAK_RATE * rate
-        images, planes = batches.draw(batch_size)
-        with torch.autocast("cuda", torch.bfloat16, enabled=on_gpu):
+def fit(
+    network: UNet, batches: Batches, batch: int, rate: float, steps: int, minutes: float
+) -> Iterator[int]:
+    """Yields each step's number. The learning rate falls to 0 as the steps or the time run out."""
+    inner = [weight for weight in network.parameters() if weight.ndim == 4][1:-2]
+    others = [weight for weight in network.parameters() if not any(weight is one for one in inner)]
+    muon, adam = Muon(inner), torch.optim.AdamW(others, 0, (0.9, 0.99), weight_decay=0)
+    start, recent = time.monotonic(), []
+    for step in range(1, steps + 1):
+        done = max(step / steps, (time.monotonic() - start) / (60 * minutes))
+        if done >= 1:
+            break
+        now = rate * min(done / _WARM_UP, 1, (1 - done) / _COOL_DOWN)
+        images, planes = batches.draw(batch)
+        with torch.autocast(images.device.type, torch.bfloat16):
             maps, cell_types = network(images.contiguous(memory_format=torch.channels_last))
         parts = losses(maps.float(), cell_types.float(), planes)
-        optimiser.zero_grad()
+        network.zero_grad()
         parts.sum().backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 2.0)
-        optimiser.step()
-        if step % 500 == 0:
-            print(f"step {step} ({done:.0%}):", *(f"{part:.3f}" for part in parts.tolist()))
-        step, start = step + 1, start or time.monotonic()
-        done = (time.monotonic() - start) / max(deadline - start, 1e-9)
-    print(f"{step} steps")
-    trained: UNet = network.to("cpu", memory_format=torch.contiguous_format).eval()
-    return trained
+        adam.param_groups[0]["lr"] = now
+        adam.step()
+        muon.step(now)
+        recent.append(parts.detach())
+        if step % 200 == 0:
+            means = torch.stack(recent[-200:]).mean(0).tolist()
+            print(f"step {step} ({done:.0%}):", *(f"{mean:.3f}" for mean in means), flush=True)
+        yield step
+
+
+def save(network: UNet, path: Path) -> None:
+    with replacing_file(path) as partial:
+        save_file({name: one.contiguous() for name, one in network.state_dict().items()}, partial)
 
 
 def export(network: UNet, path: Path) -> None:
@@ -67,18 +75,29 @@ def main(
     leave_out: Annotated[
         int | None, typer.Option(min=0, max=FOLDS - 1, help="A fold of patients to leave out.")
     ] = None,
-    seconds: Annotated[float, typer.Option(help="How long to train.")] = 140,
-    batch_size: int = 32,
-    device: str = "cuda",
+    start_from: Annotated[
+        Path | None, typer.Option(help="The .safetensors file of an earlier run.")
+    ] = None,
+    steps: int = 5000,
+    batch: Annotated[int, typer.Option(help="Crops in a step.")] = 24,
+    minutes: Annotated[float, typer.Option(help="Take fewer steps if time runs out.")] = math.inf,
+    rate: float = 4e-3,
+    device: str = "cpu",
 ) -> None:
-    """Train the network that finds nuclei."""
-    deadline = time.monotonic() + seconds
-    fields = find_fields(data)
+    """Train the network that finds nuclei. A checkpoint is kept beside the ONNX file."""
+    torch.manual_seed(0)
+    fields, checkpoint = find_fields(data), out.with_suffix(".safetensors")
     kept = [one for one, fold in zip(fields, folds_of(fields), strict=True) if fold != leave_out]
-    network = fit(Batches(kept, device), batch_size, deadline, device)
-    out.parent.mkdir(parents=True, exist_ok=True)
-    save_file(network.state_dict(), out.with_suffix(".safetensors"))
-    export(network, out)
+    network = UNet().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    if start_from:
+        network.load_state_dict(load_file(start_from))
+    step = 0
+    for step in fit(network, Batches(kept, device), batch, rate, steps, minutes):
+        if step % 200 == 0:
+            save(network, checkpoint)
+    save(network, checkpoint)
+    export(network.to("cpu", memory_format=torch.contiguous_format).eval(), out)
+    print(f"Wrote {out} after {step} steps.")
 
 
 if __name__ == "__main__":

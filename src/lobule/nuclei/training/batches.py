@@ -10,7 +10,7 @@ from torch.nn import functional
 
 from lobule.nuclei.training.fields import SIDE, Field, Plane, sheets_of
 
-CROP = 160  # pixels at 0.5 µm, half as fine as the sheets
+CROP = 128  # pixels at 0.5 µm, half as fine as the sheets
 _SHARES = {"outlined": 0.38, "foreground": 0.24, "dotted": 0.38}
 # Optical densities of haematoxylin, eosin and what is left (Ruifrok and Johnston 2001).
 _STAINS = ((0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (-0.33, -0.08, 0.94))

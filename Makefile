@@ -1,0 +1,25 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# What the tests install. With EXTRAS=test,kfb,cluster,train they also cover the PyTorch recipes.
+EXTRAS ?= test,kfb,cluster
+
+.PHONY: demo test lint
+
+demo: .venv/installed
+	$(BIN)/lobule demo
+
+test: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]'
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: .venv/installed
+	$(BIN)/pip install --quiet --editable '.[lint,kfb,cluster,train]'
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable .
+	touch $@

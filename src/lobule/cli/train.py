@@ -1,0 +1,73 @@
+"""`lobule train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from lobule.cli.arguments import Cohort, Labels, ModelOut, Mpp
+from lobule.cli.evaluate import describe
+from lobule.cli.terminal import progress_bars
+from lobule.training.options import RecipeName
+
+app = typer.Typer(add_completion=False)
+
+
+@app.command()
+def train(
+    cohort: Cohort,
+    out: ModelOut,
+    recipe: Annotated[
+        RecipeName,
+        typer.Option(
+            help="fast: a new head on the ready encoder. finetune: a whole pretrained network. "
+            "paper: Inception V3 as Mi et al. trained it. The last two need the train extra."
+        ),
+    ] = "fast",
+    encoder: Annotated[
+        str | None, typer.Option(help="A timm name, a Hugging Face repository or a local folder.")
+    ] = None,
+    frozen: Annotated[bool, typer.Option("--frozen", help="Train only a head on it.")] = False,
+    scale: Annotated[
+        float | None, typer.Option(help="The µm/px at which it looks; pathology models use 0.5.")
+    ] = None,
+    epochs: Annotated[int | None, typer.Option(help="Passes over the tissue.")] = None,
+    steps: Annotated[int | None, typer.Option(help="Steps in an epoch, for a short run.")] = None,
+    device: Annotated[str | None, typer.Option(help="cpu or cuda; CUDA if it is there.")] = None,
+    mpp: Mpp = None,
+    label: Labels = None,
+    cache: Annotated[
+        Path | None, typer.Option(help="Keep patches and embeddings here, for the next run.")
+    ] = None,
+) -> None:
+    """Train a model on your own slides, and validate it on patients left out."""
+    from lobule.outlines import parse_label_options
+    from lobule.training import run
+
+    with progress_bars() as progress:
+        report = run.train(
+            cohort,
+            out,
+            recipe,
+            mpp=mpp,
+            labels=parse_label_options(label),
+            cache=cache,
+            progress=progress,
+            encoder=encoder,
+            frozen=frozen,
+            scale=scale,
+            epochs=epochs,
+            steps=steps,
+            device=device,
+        )
+    announce(report, out)
+
+
+def announce(report: dict[str, Any], out: Path) -> None:
+    from lobule.evaluation.outputs import PAGE
+    from lobule.model.folder import read_manifest
+    from lobule.training.destination import VALIDATION
+
+    promise = read_manifest(out).calibration.promise
+    lines = [*describe(report), promise, f"Model: {out}", f"Report: {out / VALIDATION / PAGE}"]
+    typer.echo("\n".join(lines))

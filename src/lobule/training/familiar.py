@@ -1,0 +1,68 @@
+"""Learning what familiar tissue looks like to a network."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from lobule.geometry import Floats
+from lobule.model.familiarity import Familiarity
+from lobule.patches import Network
+from lobule.patches.reading import look
+from lobule.patches.windows import overlap, windows_over
+from lobule.progress import Progress
+from lobule.training.examples import Example
+from lobule.training.workspace import Arrays, Workspace, load_arrays
+
+WINDOWS = 500
+DIRECTIONS = 256
+KINDS_OF_TISSUE = 32
+PATCHES_FOR_A_KIND = 50
+
+
+def learn_familiarity(
+    examples: Sequence[Example],
+    network: Network,
+    key: str,
+    workspace: Workspace,
+    progress: Progress,
+) -> Familiarity:
+    make = partial(_learn, examples, network, progress)
+    return Familiarity(**load_arrays(workspace.arrays("familiarity", key, make)))
+
+
+def _learn(examples: Sequence[Example], network: Network, progress: Progress) -> Arrays:
+    random = np.random.default_rng(0)
+    chosen = random.permutation(len(examples))[:WINDOWS]
+    samples = []
+    for index in chosen:
+        samples.append(_sample(examples[index], network, WINDOWS // len(chosen), random))
+        progress("Learning what is familiar", len(samples), len(chosen))
+    points = np.concatenate(samples).astype(np.float64)
+    variances, directions = np.linalg.eigh(np.cov(points.T))
+    variances, directions = variances[-DIRECTIONS:], directions[:, -DIRECTIONS:]
+    whitening = directions / np.sqrt(variances + 0.01 * variances.mean() + 1e-12)
+    centres = centres_of(points @ whitening)
+    # Scaled so that the limits found for the folds' networks hold for the one that is kept.
+    usual = Familiarity(whitening, centres).distance(points) or 1.0
+    return {"whitening": np.float32(whitening / usual), "centres": np.float32(centres / usual)}
+
+
+def centres_of(points: Floats) -> Floats:
+    kinds = min(KINDS_OF_TISSUE, max(1, len(np.unique(points, axis=0)) // PATCHES_FOR_A_KIND))
+    return np.asarray(KMeans(kinds, n_init=1, random_state=0).fit(points).cluster_centers_)
+
+
+def _sample(example: Example, network: Network, count: int, random: np.random.Generator) -> Floats:
+    cover = example.cover()
+    wanted = cover >= cover.max() / 2
+    windows = windows_over(wanted, network.optics)
+    chosen = [windows[index] for index in random.permutation(len(windows))[:count]]
+    found = [np.empty((0, len(network.head.layers[0][0])), np.float32)]
+    with example.open() as slide:
+        for sight in look(slide, network, chosen):
+            if sight.embeddings is not None:
+                place, part = overlap(sight.window, network.optics, cover.shape)
+                found.append(sight.embeddings[part][wanted[place]])
+    return np.concatenate(found)

@@ -1,0 +1,140 @@
+"""`lobule.calibrate`: fitting a model's trust to one laboratory, from a few dozen cases."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lobule.cohorts import Case, assign_folds, find_seen, load_cohort, patients_of, record_training
+from lobule.diagnosis.conclusion import conclude
+from lobule.errors import LobuleError
+from lobule.evaluation import write_validation
+from lobule.geometry import Mask
+from lobule.model import Model, load_model, save_model
+from lobule.model.familiarity import Familiarity
+from lobule.model.slide_stage import slide_features
+from lobule.progress import Progress, silent
+from lobule.training.card import write_card
+from lobule.training.destination import VALIDATION, checked_destination, replacing_model
+from lobule.training.examples import label_of, survey
+from lobule.training.familiar import centres_of
+from lobule.training.held_out import HeldOut, network_key, read_example
+from lobule.training.targets import Targets
+from lobule.training.trust import (
+    LEAST_CANCERS,
+    LEAST_PATIENTS,
+    Trials,
+    enough_patients,
+    fit_calibration,
+)
+from lobule.training.workspace import open_workspace
+
+FOLDS = 10
+SAMPLED_PATCHES = 5_000
+ABOUT = (
+    "The network and the slide stage are unchanged. Each slide is scored by a calibration fitted "
+    "to the laboratory's other patients, without the second opinion."
+)
+
+
+def calibrate(
+    cohort: str | Path,
+    out: str | Path,
+    *,
+    model: str | Path | None = None,
+    mpp: float | None = None,
+    labels: Mapping[str, str] | None = None,
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Write a copy of the model, calibrated on the cohort, into `out`; return its report's JSON.
+
+    Raises LobuleError if the cohort has too few patients who are new to the model.
+    """
+    out, base = checked_destination(out), load_model(model)
+    cases = load_cohort(cohort, labels=labels, mpp=mpp, classes=(), progress=progress)
+    cases = _new_to(base, [case for case in cases if case.label or case.outlined], progress)
+    folds = assign_folds([replace(case, fold=None, site=None) for case in cases], FOLDS)
+    with open_workspace(out, None) as workspace:
+        examples = survey(cases, folds, base.network.optics, labels, workspace, progress)
+        key, read = network_key(base.network), []
+        for example in examples:
+            findings = read_example(example, base.network, key, workspace)
+            read.append(HeldOut(example, findings, base.familiarity, scored=True))
+            progress("Reading the slides", len(read), len(examples))
+        laboratory = _Laboratory(base, read, np.array(folds))
+        results = {}
+        for done, fold in enumerate(sorted(set(folds)), 1):
+            blind = laboratory.calibrated(laboratory.folds != fold)
+            for held in (held for held in read if held.example.fold == fold):
+                results[held.example.case.id] = conclude(
+                    held.example.case.id, held.findings(), blind
+                )
+            progress("Scoring each fold", done, len(set(folds)))
+
+        final = laboratory.calibrated(np.ones(len(read), bool))
+        trained_on = base.manifest.trained_on.joined(*record_training(cases))
+        manifest = final.manifest.model_copy(update={"name": out.name, "trained_on": trained_on})
+        with replacing_model(out) as folder:
+            save_model(replace(final, manifest=manifest), folder)
+            report = write_validation(
+                [replace(example.case, label=example.label) for example in examples],
+                [results[case.id] for case in cases],
+                folder / VALIDATION,
+                name=manifest.name,
+                about=ABOUT,
+                model_hash=load_model(folder).hash,
+                labels=labels,
+                progress=progress,
+            )
+            write_card(folder, manifest, report)
+    return report
+
+
+def _new_to(model: Model, cases: list[Case], progress: Progress) -> list[Case]:
+    """A model is too sure of the patients that it has seen, so they would flatter it."""
+    trained_on = model.manifest.trained_on
+    seen = find_seen(cases, trained_on.patients, trained_on.slides, progress)
+    new = [case for case in cases if case.id not in seen]
+    patients = np.unique(patients_of(new), return_inverse=True)[1]
+    cancers = np.array([label_of(case) not in ("normal", "benign") for case in new], bool)
+    if not enough_patients(patients, cancers):
+        raise LobuleError(
+            f"Calibration needs {LEAST_PATIENTS} patients who are new to the model, "
+            f"{LEAST_CANCERS} with cancer and {LEAST_CANCERS} without. The cohort has "
+            f"{len(set(patients))}, {len(set(patients[cancers]))} with cancer; {len(seen)} more "
+            "slides are not new to the model. Add labelled cases."
+        )
+    return new
+
+
+class _Laboratory:
+    def __init__(self, base: Model, read: Sequence[HeldOut], folds: Targets) -> None:
+        self.base, self.folds = base, folds
+        raw, self._samples = [], []
+        for held in read:
+            findings = held.findings()
+            raw.append(base.slide_stage.probabilities(slide_features(findings.heatmap)))
+            step = -(-len(findings.sample) * len(read) // SAMPLED_PATCHES)
+            self._samples.append(findings.sample[::step].copy())
+        distances = np.zeros(len(read))
+        for fold in set(folds):
+            others = self._familiar_with(folds != fold)
+            for index in np.flatnonzero(folds == fold):
+                distances[index] = others.distance(self._samples[index])
+        patients = np.unique([held.example.patient for held in read], return_inverse=True)[1]
+        targets = np.array([held.example.target for held in read])
+        self._trials = Trials(np.array(raw), targets, patients, distances)
+
+    def calibrated(self, kept: Mask) -> Model:
+        calibration = fit_calibration(self._trials.where(kept), self.base.manifest.calibration)
+        manifest = self.base.manifest.model_copy(update={"calibration": calibration})
+        return replace(self.base, manifest=manifest, familiarity=self._familiar_with(kept))
+
+    def _familiar_with(self, kept: Mask) -> Familiarity:
+        """The laboratory's kinds of tissue join those that the model knew."""
+        known = self.base.familiarity
+        points = np.concatenate([self._samples[index] for index in np.flatnonzero(kept)])
+        centres = np.vstack([known.centres, centres_of(points @ known.whitening)])
+        return Familiarity(known.whitening, centres.astype(np.float32))

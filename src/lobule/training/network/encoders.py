@@ -1,0 +1,80 @@
+"""Any timm or Hugging Face image model as a map of features, with a head for each patch."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lobule.labels import DIAGNOSES
+
+
+class Encoder(nn.Module):
+    """Turns (n, 3, side, side) pixels in 0-1 into (n, width, rows, columns) features."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, body: nn.Module, mean: Any, deviation: Any, side: int) -> None:
+        super().__init__()
+        self.body: Any = body
+        self.side = side
+        self.skims = False  # train a timm transformer on half its tokens, in under half the time
+        self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1))
+        self.register_buffer("deviation", torch.tensor(deviation).view(1, 3, 1, 1))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        normalised = (pixels - self.mean) / self.deviation
+        for layer in self.body.modules():
+            if hasattr(layer, "fused_attn"):  # on a CPU, timm's plain attention is the faster
+                layer.fused_attn = pixels.is_cuda
+        if self.training and self.skims and type(self.body).__name__ == "VisionTransformer":
+            return self._skim(normalised)
+        if hasattr(self.body, "forward_features"):
+            features: Tensor = self.body.forward_features(normalised)
+        else:
+            features = self.body(pixel_values=normalised).last_hidden_state
+        if features.ndim == 3:
+            # A transformer's class and register tokens come before its square of patch tokens.
+            rows = int(int(features.shape[1]) ** 0.5)
+            return features[:, -rows * rows :].transpose(1, 2).unflatten(2, (rows, rows))
+        if getattr(self.body, "output_fmt", None) == "NHWC":
+            return features.permute(0, 3, 1, 2)
+        return features
+
+    def _skim(self, normalised: Tensor) -> Tensor:
+        """One of each two neighbouring tokens is dropped, and the other counts double."""
+        body = self.body
+        tokens = body.norm_pre(body._pos_embed(body.patch_embed(normalised)))
+        prefix, count = body.num_prefix_tokens, tokens.shape[1] - body.num_prefix_tokens
+        kept = (torch.arange(0, count - 1, 2) + torch.randint(2, (count // 2,))).to(tokens.device)
+        seen = torch.cat([tokens[:, :prefix], tokens[:, prefix + kept]], dim=1)
+        seen = body.norm(body.blocks(seen))[:, prefix:]
+        features: Tensor = seen.new_zeros(len(seen), count, seen.shape[2])
+        rows = int(count**0.5)
+        return features.index_copy(1, kept, 2 * seen).transpose(1, 2).unflatten(2, (rows, rows))
+
+
+class PatchNetwork(nn.Module):
+    """Four logits for each patch of a window: (n, patches, patches, 4)."""
+
+    pooling: Tensor
+
+    def __init__(self, encoder: Encoder, patches: int, hidden: int = 0) -> None:
+        super().__init__()
+        self.encoder, self.patches = encoder, patches
+        with torch.no_grad():
+            _, width, rows, _ = encoder.eval()(torch.zeros(1, 3, encoder.side, encoder.side)).shape
+        # The weights of `pooling_weights`, by which a diagnosis pools the same features.
+        covered = (torch.linspace(0, rows, patches + 1)[:, None] - torch.arange(rows)).clamp(0, 1)
+        self.register_buffer("pooling", covered.diff(dim=0) * patches / rows, persistent=False)
+        last = nn.Linear(hidden or width, len(DIAGNOSES))
+        self.head = nn.Sequential(*([nn.Linear(width, hidden), nn.ReLU()] if hidden else []), last)
+        if not hidden:
+            nn.init.normal_(last.weight, std=0.002)  # so that it does not jolt a trained encoder
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features = self.encoder(pixels)
+        logits: Tensor = self.head(
+            torch.einsum("nchw,ph,qw->npqc", features, self.pooling, self.pooling)
+        )
+        return logits

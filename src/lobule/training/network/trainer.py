@@ -1,0 +1,130 @@
+"""What `finetune` and `paper` share: regions, checkpoints, devices and export."""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from safetensors.torch import load_model, save_model
+
+from lobule.errors import DamagedRegionError, LobuleError
+from lobule.files import replacing_file
+from lobule.geometry import Pixels
+from lobule.patches import Network, Optics
+from lobule.patches.network import OnnxEncoder
+from lobule.patches.windows import read_window, windows_over
+from lobule.progress import Progress
+from lobule.training.examples import Example
+from lobule.training.network.encoders import PatchNetwork
+from lobule.training.network.export import export_encoder, export_head
+from lobule.training.network.fit import Schedule, fit
+from lobule.training.network.lesson import Lesson
+from lobule.training.network.regions import regions_of
+from lobule.training.network.sampling import Region, Sampler
+from lobule.training.workspace import Workspace
+
+EXPORT_WINDOWS = 16
+
+
+@dataclass(frozen=True)
+class Course:
+    """One network's training."""
+
+    name: str
+    build: Callable[[], PatchNetwork]
+    schedule: Schedule
+    teachers: Sequence["Course"] = ()
+    watched: Sequence[Example] = ()  # they choose the epoch that is kept
+    judge: Callable[[PatchNetwork], float] | None = None
+
+    @property
+    def key(self) -> tuple[object, ...]:
+        watched = [(example.key, example.case.label) for example in self.watched]
+        return self.name, self.schedule, watched, [teacher.key for teacher in self.teachers]
+
+
+class Trainer:
+    def __init__(
+        self, optics: Optics, zoom: float, device: str | None, space: Workspace, progress: Progress
+    ) -> None:
+        self.optics, self.zoom, self.device = optics, zoom, _device(device)
+        self.workspace, self._progress = space, progress
+        self._regions: dict[Example, list[Region]] = {}
+
+    def cut(self, examples: Sequence[Example]) -> None:
+        for number, example in enumerate(examples):
+            self._regions[example] = regions_of(example, number, self.optics, self.workspace)
+            self._progress("Cutting regions", number + 1, len(examples))
+
+    def sampler(self, examples: Sequence[Example]) -> Sampler:
+        regions = [region for example in examples for region in self._regions[example]]
+        if not regions:
+            raise LobuleError(
+                "A fold has no labelled patch. Give its slides labels, or outlines that cover "
+                f"whole patches of {self.optics.patch_um:.0f} µm."
+            )
+        side = self.optics.window_px
+        return Sampler(regions, self.optics.mpp, side, side // self.optics.patches, self.zoom)
+
+    def epoch_steps(self, examples: Sequence[Example], lesson: Lesson) -> int:
+        """Enough to draw as much tissue as the slides hold."""
+        windows = sum(example.cover().sum() for example in examples) / self.optics.patches**2
+        return math.ceil(windows / (lesson.bags * lesson.windows))
+
+    def network(self, course: Course, examples: Sequence[Example], task: str) -> Network:
+        """Trained and exported, unless the workspace already has it."""
+        trained = self.trained(course, examples, task).cpu()
+        path = self.workspace.path("networks", self.key(course, examples), ".onnx")
+        if not path.exists():
+            windows = real_windows(examples, self.optics)
+            onnx = export_encoder(trained.encoder, trained.patches, windows)
+            with replacing_file(path) as partial:
+                partial.write_bytes(onnx)
+        return Network(self.optics, OnnxEncoder(path.read_bytes()), export_head(trained))
+
+    def key(self, course: Course, examples: Sequence[Example]) -> object:
+        return course.key, self.zoom, [(e.key, e.case.label, e.weight) for e in examples]
+
+    def trained(self, course: Course, examples: Sequence[Example], task: str) -> PatchNetwork:
+        weights = self.workspace.path("networks", self.key(course, examples), ".safetensors")
+        torch.manual_seed(course.schedule.seed)
+        network = course.build()
+        if weights.exists():
+            load_model(network, weights)
+            return network.eval().to(self.device)
+        checkpoint, steps = weights.with_suffix(".checkpoint"), course.schedule.steps
+        fit(
+            network.to(self.device),
+            self.sampler(examples),
+            course.schedule,
+            teachers=[self.trained(teacher, examples, task) for teacher in course.teachers],
+            judge=course.judge,
+            checkpoint=checkpoint,
+            on_step=lambda done: self._progress(f"Training {course.name}, {task}", done, steps),
+        )
+        with replacing_file(weights) as partial:
+            save_model(network, str(partial))
+        checkpoint.unlink(missing_ok=True)
+        return network
+
+
+def real_windows(examples: Sequence[Example], optics: Optics) -> list[Pixels]:
+    """Tissue from across the cohort, by which int8 is set and checked."""
+    random, windows = np.random.default_rng(0), []
+    for index in random.integers(len(examples), size=EXPORT_WINDOWS):
+        cover = examples[index].cover()
+        places = windows_over(cover >= cover.max() / 2, optics)
+        with examples[index].open() as slide, suppress(DamagedRegionError):
+            windows.append(read_window(slide, places[random.integers(len(places))], optics))
+    return windows
+
+
+def _device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError):
+        raise LobuleError(f"PyTorch cannot use the device {name!r}. Try --device cpu.") from None
+    return device

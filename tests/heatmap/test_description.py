@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from builders.heatmaps import heatmap_of
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+from lobule.heatmap.features import paper_features
+from lobule.heatmap.foci import focus_features
+from lobule.heatmap.lesions import areas_by_diagnosis, find_lesions
+
+grids = arrays(
+    int, array_shapes(min_dims=2, max_dims=2, max_side=15), elements=st.integers(-1, 3)
+).filter(lambda calls: (calls >= 0).any())
+
+
+def test_the_72_features_describe_the_patches_that_were_read():
+    features = paper_features(heatmap_of([[3, 3, 0, -1]], confidence=0.85))
+    assert len(features) == 72
+    assert {name[9:]: value for name, value in features.items() if "invasive" in name} == (
+        pytest.approx(
+            {"mean": 1.75 / 3, "variance": 0.32 * 4 / 9, "sd": (0.32 * 4 / 9) ** 0.5}
+            | {"median": 0.85, "min": 0.05, "max": 0.85, "range": 0.8, "sum": 1.75}
+            | {f"count_over_0.{tenths}": 2 for tenths in range(1, 9)}
+            | {"count_over_0.9": 0, "count_over_0.95": 0}
+        )
+    )
+
+
+def test_a_focus_counts_and_as_many_scattered_patches_do_not():
+    focus, scatter = np.zeros((100, 100), int), np.zeros((100, 100), int)
+    focus[40:50, 40:50] = scatter[::10, ::10] = 2
+    first, second = heatmap_of(focus), heatmap_of(scatter)
+    assert paper_features(first) == pytest.approx(paper_features(second))
+    assert focus_features(first)["cancer_field_focus"] > 2
+    assert focus_features(second)["cancer_field_focus"] < -2
+    assert focus_features(first)["cancer_largest_mm2"] == pytest.approx(1)
+
+
+@given(grids)
+def test_every_feature_is_a_number_and_every_area_is_counted(calls):
+    heatmap = heatmap_of(calls, confidence=1.0)
+    assert np.isfinite([*paper_features(heatmap).values(), *focus_features(heatmap).values()]).all()
+    counts = np.bincount(calls[calls >= 0], minlength=4)
+    assert list(areas_by_diagnosis(heatmap).values()) == pytest.approx(counts / 100)
+    for lesion in find_lesions(heatmap):
+        assert lesion.shape.is_valid
+        assert lesion.shape.area / 1e6 == pytest.approx(lesion.area_mm2)
+
+
+def test_lesions_keep_their_holes_and_cancers_come_first():
+    calls = np.ones((12, 12), int)
+    calls[1:4, 5:8] = 2
+    calls[2, 6] = 0
+    dcis, benign = find_lesions(heatmap_of(calls))
+    assert (dcis.diagnosis, benign.diagnosis) == ("dcis", "benign")
+    assert dcis.shape.bounds == (500, 100, 800, 400)
+    assert len(dcis.shape.interiors) == 1
