@@ -1,6 +1,6 @@
 """AJI on MoNuSeg's outlined fields and F1 on BRCA-M2C's, each by a network that never saw them.
 
-python benchmarks/nuclei_accuracy.py ../shared/data fold0.onnx fold1.onnx fold2.onnx
+python benchmarks/nuclei_accuracy.py ../shared/data fold0.onnx [fold1.onnx fold2.onnx]
 """
 
 from pathlib import Path
@@ -29,11 +29,11 @@ def with_interval(by_patient: dict[str, list[tuple[float, float]]]) -> str:
 
 
 def main(data: Path, weights: list[Path]) -> None:
-    """The weights are those trained with --leave-out 0, 1 and 2, in that order."""
+    """The weights are those trained with --leave-out 0 and, if given, 1 and 2."""
     fields, networks = find_fields(data), [NucleusNetwork(path) for path in weights]
     scores: dict[str, dict[str, list[tuple[float, float]]]] = {}
     for field, fold in zip(fields, folds_of(fields), strict=True):
-        if field.kind == "foreground":
+        if field.kind == "foreground" or fold >= len(networks):
             continue
         with open_slide(field.image, field.mpp) as slide:
             nuclei = find_nuclei(slide, network=networks[fold])

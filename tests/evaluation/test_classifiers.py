@@ -29,7 +29,7 @@ def test_all_seven_learn_what_can_be_learnt():
 def test_none_is_scored_on_what_it_was_fitted_on_and_a_missing_one_says_so(monkeypatch):
     monkeypatch.setitem(sys.modules, "lightgbm", None)
     rows = {row["classifier"]: row for row in compare_classifiers(NOISE, LABELS, FOLDS, range(48))}
-    assert "lobule[train]" in rows.pop("LightGBM")["note"]
+    assert ".[train]" in rows.pop("LightGBM")["note"]
     assert all(row["accuracy"]["value"] < 0.5 for row in rows.values())
 
 

@@ -24,7 +24,7 @@ def read(path, network):
 
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12)), st.integers(1, 5))
-def test_each_view_sees_each_wanted_patch_once(wanted, patches):
+def test_each_view_sees_each_wanted_patch_and_stays_inside_the_grid(wanted, patches):
     optics = Optics(1.0, 60, patches)
     for view in range(4):
         seen = np.zeros(wanted.shape, int)
@@ -32,7 +32,9 @@ def test_each_view_sees_each_wanted_patch_once(wanted, patches):
             place, part = overlap(window, optics, wanted.shape)
             assert wanted[place].any()
             seen[place] += np.ones((patches, patches), int)[part]
-        assert (seen[wanted] == 1).all()
+            assert seen[place].shape == tuple(np.minimum(wanted.shape, patches))
+        assert (seen[wanted] >= 1).all()
+        assert (seen[patches:-patches, patches:-patches] <= 1).all()
 
 
 @given(st.integers(1, 20), st.integers(1, 6))
@@ -52,11 +54,11 @@ def test_pooling_keeps_rows_and_columns_apart():
 def test_a_window_past_the_edge_mirrors_the_tissue(tmp_path):
     pixels = pale_tissue(100, 80)
     with open_slide(write_tiff(tmp_path / "small.tif", pixels)) as slide:
-        window = read_window(slide, Window(-1, 0), Optics(1.0, 128, 2))
+        window = read_window(slide, Window(0, 0), Optics(1.0, 128, 2))
     assert window.shape == (128, 128, 3)
-    assert (window[:64] == window[:63:-1]).all()
+    assert (window[80:] == window[79:31:-1]).all()
     assert (window[:, 100:] == window[:, 99:71:-1]).all()
-    assert np.abs(window[64:, :100].astype(int) - pixels[:64]).mean() < 8
+    assert np.abs(window[:80, :100].astype(int) - pixels).mean() < 8
 
 
 @pytest.mark.parametrize("views", [1, 4])

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lobule.cafe import defaults
+from lobule.cli.arguments import Results
 from lobule.cli.terminal import progress_bars
 
 app = typer.Typer(
@@ -17,7 +18,6 @@ app = typer.Typer(
 Table = Annotated[Path, typer.Argument(help="A CSV or .xlsx table with a row for each case.")]
 Model = Annotated[Path, typer.Option(help="A folder written by `train` or `calibrate`.")]
 NewModel = Annotated[Path, typer.Option("--out", "-o", help="The folder for the model.")]
-Results = Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")]
 Labels = Annotated[
     tuple[str, str] | None,
     typer.Option(metavar="MILDER GRAVER", help="The two labels to use; other rows are left out."),

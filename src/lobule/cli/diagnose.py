@@ -5,11 +5,11 @@ import signal
 import sys
 from collections import Counter
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lobule.cli.arguments import Inputs, ModelIn, Mpp, Results, Scheduler, SecondOpinion, Workers
 from lobule.cli.terminal import progress_bars
 from lobule.labels import TITLES
 
@@ -23,29 +23,13 @@ INTERRUPTED = 130
 
 @app.command()
 def diagnose(
-    inputs: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="INPUT...", readable=False, help="Slides, images, folders or cohort tables."
-        ),
-    ],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")],
-    mpp: Annotated[
-        float | None, typer.Option(help="Microns per pixel; overrides what the files say.")
-    ] = None,
-    model: Annotated[
-        Path | None, typer.Option(help="A model's folder, instead of the ready model.")
-    ] = None,
-    second_opinion: Annotated[
-        bool, typer.Option(help="Measure the nuclei where the answer is benign or DCIS.")
-    ] = True,
-    workers: Annotated[
-        int | None,
-        typer.Option(min=1, help="Slides at once; by default as cores and memory allow."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(help="A Dask scheduler's address, to use its workers instead.")
-    ] = None,
+    inputs: Inputs,
+    out: Results,
+    mpp: Mpp = None,
+    model: ModelIn = None,
+    second_opinion: SecondOpinion = True,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     timeout: Annotated[
         float | None, typer.Option(help="Seconds without progress after which a slide fails.")
     ] = None,

@@ -1,11 +1,20 @@
 """`lobule evaluate`."""
 
 import signal
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from lobule.cli.arguments import (
+    Cohort,
+    Labels,
+    ModelIn,
+    Mpp,
+    Results,
+    Scheduler,
+    SecondOpinion,
+    Workers,
+)
 from lobule.cli.terminal import progress_bars
 
 app = typer.Typer(add_completion=False)
@@ -22,16 +31,10 @@ _HEADLINES = {
 
 @app.command()
 def evaluate(
-    cohort: Annotated[
-        Path, typer.Argument(help="A cohort table, or the folder of BACH, BreakHis or BRACS.")
-    ],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")],
-    model: Annotated[
-        Path | None, typer.Option(help="A model's folder, instead of the ready model.")
-    ] = None,
-    mpp: Annotated[
-        float | None, typer.Option(help="Microns per pixel, where the table gives none.")
-    ] = None,
+    cohort: Cohort,
+    out: Results,
+    model: ModelIn = None,
+    mpp: Mpp = None,
     by: Annotated[
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Break the figures down by this column as well."),
@@ -40,23 +43,13 @@ def evaluate(
         list[str] | None,
         typer.Option(metavar="COLUMN", help="A reader's column not named reader… or pathologist…"),
     ] = None,
-    label: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=LABEL", help="What a label of your own means: Tumor=invasive."),
-    ] = None,
+    label: Labels = None,
     tsne_patches: Annotated[
         int, typer.Option(min=0, help="Patches of each label in the t-SNE; 0 leaves it out.")
     ] = 150,
-    second_opinion: Annotated[
-        bool, typer.Option(help="Measure the nuclei where the answer is benign or DCIS.")
-    ] = True,
-    workers: Annotated[
-        int | None,
-        typer.Option(min=1, help="Slides at once; by default as cores and memory allow."),
-    ] = None,
-    scheduler: Annotated[
-        str | None, typer.Option(help="A Dask scheduler's address, to use its workers instead.")
-    ] = None,
+    second_opinion: SecondOpinion = True,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
 ) -> None:
     """Score a model on slides whose diagnosis is known, and write a validation report."""
     from lobule import evaluation

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lobule.cli.arguments import Inputs, Labels, Mpp, Results
 from lobule.cli.terminal import progress_bars
 
 app = typer.Typer(add_completion=False)
@@ -12,23 +13,13 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def nuclei(
-    inputs: Annotated[
-        list[Path],
-        typer.Argument(
-            metavar="INPUT...", readable=False, help="Images, slides, folders or cohort tables."
-        ),
-    ],
-    out: Annotated[Path, typer.Option("--out", "-o", help="The folder for the results.")],
-    mpp: Annotated[
-        float | None, typer.Option(help="Microns per pixel; overrides what the files say.")
-    ] = None,
+    inputs: Inputs,
+    out: Results,
+    mpp: Mpp = None,
     outlines: Annotated[
         Path | None, typer.Option(help="The regions to measure on one slide, as XML or GeoJSON.")
     ] = None,
-    label: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=LABEL", help="What a name in the outlines means; repeatable."),
-    ] = None,
+    label: Labels = None,
 ) -> None:
     """Outline the nuclei and measure CAFE's 392 features. Run again to resume."""
     from lobule.nuclei import measure_nuclei

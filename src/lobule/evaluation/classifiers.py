@@ -44,7 +44,7 @@ CLASSIFIERS: dict[str, Callable[[], Any]] = {
     "XGBoost": _xgboost,
 }
 _CHOSEN_BY_THE_PAPER = "XGBoost"
-_NOT_INSTALLED = "Not installed. It comes with: pip install 'lobule[train]'"
+_NOT_INSTALLED = "Not installed. In Lobule's folder, run: pip install '.[train]'"
 
 
 def compare_classifiers(

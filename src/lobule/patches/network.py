@@ -1,5 +1,6 @@
 """The patch network: an ONNX encoder and a head."""
 
+import math
 import os
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -10,7 +11,14 @@ import onnxruntime
 from lobule.geometry import Floats, Pixels
 from lobule.labels import DIAGNOSES, Diagnosis
 from lobule.patches.head import Head
-from lobule.patches.windows import Optics, Window, pool_patches, pooling_weights, read_window
+from lobule.patches.windows import (
+    Optics,
+    Window,
+    corners_of,
+    pool_patches,
+    pooling_weights,
+    read_window,
+)
 from lobule.slides import Slide
 
 PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
@@ -75,8 +83,10 @@ class Network:
 
     def _features(self, slide: Slide, row: int, column: int) -> Floats:
         """A patch's part of the feature map of the window in which it was first read."""
-        down, across = row % self.optics.patches, column % self.optics.patches
-        window = Window(row - down, column - across)
+        sides = slide.bounds.height, slide.bounds.width
+        grid = tuple(math.ceil(side / self.patch_um) for side in sides)
+        window = Window(*corners_of((row, column), grid, self.optics).tolist())
+        down, across = row - window.row, column - window.column
         features = self.encoder(read_window(slide, window, self.optics))
         inside = pooling_weights(len(features), self.optics.patches) > 0.01
         return features[np.ix_(inside[down], inside[across])]

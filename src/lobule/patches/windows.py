@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from lobule.geometry import Box, Floats, Mask, Pixels
 from lobule.slides import Slide
@@ -30,7 +31,7 @@ class Optics:
 
 
 class Window(NamedTuple):
-    """The first patch of a window, which may lie outside the grid, and its quarter turns."""
+    """The first patch of a window, and its quarter turns."""
 
     row: int
     column: int
@@ -38,44 +39,51 @@ class Window(NamedTuple):
 
 
 def windows_over(wanted: Mask, optics: Optics, view: int = 0) -> list[Window]:
-    """The windows of one view that hold a wanted patch. Each view tiles the whole grid."""
+    """The windows of one view that hold a wanted patch. Each view covers the whole grid."""
+    corners = np.unique(corners_of(np.argwhere(wanted), wanted.shape, optics, view), axis=0)
+    return [Window(row, column, view) for row, column in corners.tolist()]
+
+
+def corners_of(
+    patches: ArrayLike, grid: tuple[int, ...], optics: Optics, view: int = 0
+) -> NDArray[np.integer]:
+    """For each row and column, its window's first. At an edge, windows move in to stay full."""
     side = optics.patches
-    down, across = side // 2 * np.array([(0, 0), (1, 1), (0, 1), (1, 0)][view])
-    corners = np.unique((np.argwhere(wanted) + np.array([down, across])) // side, axis=0) * side
-    return [Window(int(row - down), int(column - across), view) for row, column in corners]
+    shift = side // 2 * np.array([(0, 0), (1, 1), (0, 1), (1, 0)][view])
+    corners = (np.asarray(patches) + shift) // side * side - shift
+    return np.asarray(corners.clip(0, np.maximum(np.subtract(grid, side), 0)))
 
 
 def overlap(
     window: Window, optics: Optics, grid: tuple[int, ...]
 ) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
-    """Where a window's patches lie in the grid, and which of them do."""
+    """Where a window's patches lie in the grid, and which of them do: it may be the larger."""
     spans = [
-        (start, max(start, 0), min(start + optics.patches, size))
+        (start, min(optics.patches, size - start))
         for start, size in zip(window[:2], grid, strict=False)
     ]
     return (
-        tuple(slice(low, high) for _, low, high in spans),
-        tuple(slice(low - start, high - start) for start, low, high in spans),
+        tuple(slice(start, start + count) for start, count in spans),
+        tuple(slice(count) for _, count in spans),
     )
 
 
 def read_window(slide: Slide, window: Window, optics: Optics) -> Pixels:
     """Past the image's edge the tissue is mirrored, since a field's edge is not the tissue's."""
-    left, width, before, after = _clip(window.column, slide.bounds.width, optics)
-    top, height, above, below = _clip(window.row, slide.bounds.height, optics)
+    left, width, after = _clip(window.column, slide.bounds.width, optics)
+    top, height, below = _clip(window.row, slide.bounds.height, optics)
     pixels = slide.read(Box(left, top, width, height), optics.mpp)
-    return np.asarray(cv2.copyMakeBorder(pixels, above, below, before, after, cv2.BORDER_REFLECT))
+    return np.asarray(cv2.copyMakeBorder(pixels, 0, below, 0, after, cv2.BORDER_REFLECT))
 
 
-def _clip(first_patch: int, length_um: float, optics: Optics) -> tuple[float, float, int, int]:
-    """Along one axis: the start and length to read in microns, and the pixels to add each side."""
+def _clip(first_patch: int, length_um: float, optics: Optics) -> tuple[float, float, int]:
+    """Along one axis: the start and length to read in microns, and the pixels to add."""
     start = round(first_patch * optics.patch_um / optics.mpp)
     length = max(1, int(length_um / optics.mpp))
     # A last patch that holds only a sliver is given the tissue beside it.
-    low = min(max(start, 0), max(length - optics.window_px // optics.patches // 2, 0))
-    before = max(-start, 0)
-    inside = min(optics.window_px - before, length - low)
-    return low * optics.mpp, inside * optics.mpp, before, optics.window_px - before - inside
+    start = min(start, max(length - optics.window_px // optics.patches // 2, 0))
+    inside = min(optics.window_px, length - start)
+    return start * optics.mpp, inside * optics.mpp, optics.window_px - inside
 
 
 def pooling_weights(cells: int, patches: int) -> Floats:

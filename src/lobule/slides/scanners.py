@@ -89,7 +89,7 @@ def open_kfb(path: Path) -> ScannerSlide:
         import kfbslide
     except ImportError:
         raise SlideError(
-            "KFB slides need the kfb extra; install it with `pip install 'lobule[kfb]'`."
+            "KFB slides need the kfb extra. In Lobule's folder, run: pip install '.[kfb]'"
         ) from None
     return ScannerSlide("kfbslide", lambda: kfbslide.OpenSlide(str(path)))
 

@@ -9,7 +9,7 @@ RecipeName = Literal["fast", "finetune", "paper"]
 
 _APPLIES_TO = {
     "fast": set[str](),
-    "finetune": {"encoder", "frozen", "teachers", "scale", "epochs", "steps", "device"},
+    "finetune": {"encoder", "frozen", "scale", "epochs", "steps", "device"},
     "paper": {"epochs", "steps", "device"},
 }
 
@@ -18,7 +18,6 @@ _APPLIES_TO = {
 class Options:
     encoder: str | None = None  # a timm name, a Hugging Face repository or a local folder
     frozen: bool = False  # train only a head on that encoder
-    teachers: tuple[str, ...] = ()  # larger encoders to tune first and distil into it
     scale: float | None = None  # the µm/px at which it looks
     epochs: int | None = None
     steps: int | None = None  # in an epoch; by default, enough to see the tissue once
@@ -32,7 +31,7 @@ class Options:
             raise LobuleError(
                 f"The {recipe} recipe does not take --{min(idle)}. Use --recipe finetune."
             )
-        if self.frozen and (idle := given & {"teachers", "epochs", "steps", "device"}):
+        if self.frozen and (idle := given & {"epochs", "steps", "device"}):
             raise LobuleError(f"A frozen encoder is not trained, so leave out --{min(idle)}.")
         if self.scale is not None and not 0.1 <= self.scale <= 4:
             raise LobuleError("--scale is in µm/px, and must be between 0.1 and 4.")

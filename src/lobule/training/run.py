@@ -1,8 +1,9 @@
 """`lobule.train`: a cohort in, a validated model out. Every recipe takes these steps."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -42,11 +43,25 @@ def train(
     """
     chosen = Options(**options)
     chosen.check(recipe)
+    make = partial(_recipe, recipe, chosen)
+    return train_with(make, recipe, cohort, out, mpp, labels, cache, progress)
+
+
+def train_with(
+    make_recipe: Callable[[Workspace, Progress, ExitStack], Recipe],
+    recipe: str,
+    cohort: str | Path,
+    out: str | Path,
+    mpp: float | None = None,
+    labels: Mapping[str, str] | None = None,
+    cache: str | Path | None = None,
+    progress: Progress = silent,
+) -> dict[str, Any]:
     out = checked_destination(out)
     cases = load_cohort(cohort, labels=labels, mpp=mpp, progress=progress)
     cases = [case for case in cases if case.label or case.outlined]
     with open_workspace(out, Path(cache) if cache else None) as workspace, ExitStack() as cleanup:
-        method = _recipe(recipe, chosen, workspace, progress, cleanup)
+        method = make_recipe(workspace, progress, cleanup)
         examples = survey(cases, assign_folds(cases), method.optics, labels, workspace, progress)
         not_new = find_seen(cases, method.inherited.patients, method.inherited.slides, progress)
 

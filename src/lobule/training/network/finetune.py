@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -26,10 +26,12 @@ from lobule.training.workspace import Workspace
 
 ENCODER, SIDE = "vit_small_patch14_reg4_dinov2.lvd142m", 224
 WINDOW_UM, PATCH_UM = 410, 102
-EPOCHS, MOST_STEPS = 60, 20_000
-LESSON = Lesson()
+EPOCHS, LEAST_STEPS, MOST_STEPS, LAST_LONGER = 5, 450, 20_000, 2
+# One window of a field usually shows its diagnosis; one window of a whole slide seldom does.
+LESSON, SLIDE_LESSON = Lesson(), Lesson(bags=6, windows=3)
+TRANSFORMER = Schedule(LEAST_STEPS, 7e-5, LESSON, skimmed=0.9, frozen=0.34)
+CONVOLUTIONS = Schedule(LEAST_STEPS, 3e-4, LESSON)
 ZOOM, DROP_PATH = 1.25, 0.1
-TRANSFORMER_RATE, CONVOLUTION_RATE = 1e-4, 3e-4
 
 
 def chosen_encoder(options: Options) -> tuple[str, Encoder, Optics]:
@@ -54,44 +56,43 @@ def frozen_recipe(
 
 
 class FinetuneRecipe:
+    """The network that is kept starts from the mean of the folds' networks, so none is wasted."""
+
     inherited = TrainedOn()
 
     def __init__(self, options: Options, workspace: Workspace, progress: Progress) -> None:
         self.encoder, encoder, self.optics = chosen_encoder(options)
         self._options = options
         self._trainer = Trainer(self.optics, ZOOM, options.device, workspace, progress)
-        self._rates = {self.encoder: _rate(encoder)}
-        self._rates |= {name: _rate(self._build(name).encoder) for name in options.teachers}
-        self.settings: dict[str, Any] = {
-            "epochs": options.epochs or EPOCHS,
-            "teachers": options.teachers,
-        }
+        convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in encoder.modules())
+        self._schedule = CONVOLUTIONS if convolutions > 5 else TRANSFORMER
+        self._tuned: list[Path] = []
+        self.settings: dict[str, Any] = {"epochs": options.epochs, "steps": options.steps}
 
     def splits(self, examples: Sequence[Example]) -> list[Split]:
         self._trainer.cut(examples)
+        self._everyone = len(examples)
         return cross_validation(examples)
 
     def fit(self, split: Split) -> Network:
-        return self._trainer.network(self.course(split), split.training, split.name)
+        course = self.course(split)
+        self._tuned.append(self._trainer.weights(course, split.training))
+        return self._trainer.network(course, split.training, split.name)
 
     def course(self, split: Split) -> Course:
-        options, lesson = self._options, LESSON
-        steps = options.steps or self._trainer.epoch_steps(split.training, lesson)
-        steps = options.epochs * steps if options.epochs else min(EPOCHS * steps, MOST_STEPS)
+        whole_slides = self._trainer.sampler(split.training).chooses_regions
+        lesson = SLIDE_LESSON if whole_slides else LESSON
+        last = len(split.training) == self._everyone
+        steps = self._options.steps or self._trainer.epoch_steps(split.training, lesson)
+        if self._options.epochs or self._options.steps:
+            steps *= self._options.epochs or EPOCHS
+        else:
+            steps = min(max(EPOCHS * steps, LEAST_STEPS), MOST_STEPS) * (LAST_LONGER if last else 1)
+        schedule = replace(self._schedule, steps=steps, lesson=lesson)
+        if last:  # gently, so as not to undo the averaging
+            schedule = replace(schedule, rate=schedule.rate / 2, seed=1)
+        return Course(self.encoder, self._build, schedule, sorted(self._tuned) if last else ())
 
-        def alone(name: str) -> Course:
-            return Course(
-                name, partial(self._build, name), Schedule(steps, self._rates[name], lesson)
-            )
-
-        return replace(alone(self.encoder), teachers=[alone(name) for name in options.teachers])
-
-    def _build(self, name: str) -> PatchNetwork:
-        return PatchNetwork(
-            load_encoder(name, self.optics.window_px, DROP_PATH), self.optics.patches
-        )
-
-
-def _rate(encoder: Encoder) -> float:
-    convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in encoder.modules())
-    return CONVOLUTION_RATE if convolutions > 5 else TRANSFORMER_RATE
+    def _build(self) -> PatchNetwork:
+        encoder = load_encoder(self.encoder, self.optics.window_px, DROP_PATH)
+        return PatchNetwork(encoder, self.optics.patches)

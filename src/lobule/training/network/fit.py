@@ -1,7 +1,7 @@
 """The training loop, which a checkpoint lets go on after a kill."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,6 @@ def fit(
     sampler: Sampler,
     schedule: Schedule,
     *,
-    teachers: Sequence[PatchNetwork] = (),
     judge: Callable[[PatchNetwork], float] | None = None,
     checkpoint: Path | None = None,
     on_step: Callable[[int], None] = lambda done: None,
@@ -57,7 +56,7 @@ def fit(
         torch.manual_seed(int(random.integers(2**31)))
         network.encoder.skims = done <= schedule.skimmed * schedule.steps
         optimiser.zero_grad()
-        batch_loss(network.train(), teachers, sampler, schedule.lesson, random).backward()  # type: ignore[no-untyped-call]
+        batch_loss(network.train(), sampler, schedule.lesson, random).backward()  # type: ignore[no-untyped-call]
         if not schedule.plain_sgd:
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()

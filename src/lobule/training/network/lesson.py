@@ -1,6 +1,5 @@
 """One step's loss, from labels that may belong to whole slides or name only `malignant`."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,14 +12,11 @@ from lobule.training.network.encoders import PatchNetwork
 from lobule.training.network.sampling import Batch, Sampler
 from lobule.training.targets import AGREES, LESION_SHARE, UNLABELLED
 
-TEACHING_TEMPERATURE = 2.0
-LABELS_BESIDE_TEACHERS = 0.2
-
 
 @dataclass(frozen=True)
 class Lesson:
-    bags: int = 21
-    windows: int = 3  # in a bag
+    bags: int = 16
+    windows: int = 1  # in a bag
     augmentation: float = 1.0
     lesion_share: float = LESION_SHARE
     mosaics: float = 0.5  # the share of windows that join two slides
@@ -28,28 +24,17 @@ class Lesson:
 
 
 def batch_loss(
-    network: PatchNetwork,
-    teachers: Sequence[PatchNetwork],
-    sampler: Sampler,
-    lesson: Lesson,
-    random: np.random.Generator,
+    network: PatchNetwork, sampler: Sampler, lesson: Lesson, random: np.random.Generator
 ) -> Tensor:
     batch = sampler.draw(lesson.bags, lesson.windows, random)
     pixels = augment(pixels_of(batch, network), lesson.augmentation)
     moved = _mosaic(lesson, network.patches).to(pixels.device)
     moved_pixels = functional.interpolate(moved.float()[:, None], pixels.shape[-1]) > 0
     pixels = torch.where(moved_pixels, pixels.roll(1, 0), pixels)
-    seen = logits_of(network, pixels)
-    logits = torch.where(moved[..., None], seen.roll(-1, 0), seen)
+    logits = logits_of(network, pixels)
+    logits = torch.where(moved[..., None], logits.roll(-1, 0), logits)
     _note_evidence(sampler, batch, logits.detach())
-    loss = _label_loss(logits, batch, lesson)
-    if not teachers:
-        return loss
-    with torch.no_grad():
-        taught = torch.stack([logits_of(teacher, pixels) for teacher in teachers]).mean(0)
-    soft = (taught / TEACHING_TEMPERATURE).softmax(-1)
-    gap = -(soft * (seen / TEACHING_TEMPERATURE).log_softmax(-1)).sum(-1).mean()
-    return LABELS_BESIDE_TEACHERS * loss + TEACHING_TEMPERATURE**2 * gap
+    return _label_loss(logits, batch, lesson)
 
 
 def pixels_of(batch: Batch, network: PatchNetwork) -> Tensor:

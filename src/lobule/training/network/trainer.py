@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_model, save_model
+from safetensors.torch import load_file, load_model, save_model
 
 from lobule.errors import DamagedRegionError, LobuleError
 from lobule.files import replacing_file
@@ -35,14 +36,14 @@ class Course:
     name: str
     build: Callable[[], PatchNetwork]
     schedule: Schedule
-    teachers: Sequence["Course"] = ()
+    start: Sequence[Path] = ()  # tuned networks, from the mean of whose weights it starts
     watched: Sequence[Example] = ()  # they choose the epoch that is kept
     judge: Callable[[PatchNetwork], float] | None = None
 
     @property
     def key(self) -> tuple[object, ...]:
         watched = [(example.key, example.case.label) for example in self.watched]
-        return self.name, self.schedule, watched, [teacher.key for teacher in self.teachers]
+        return self.name, self.schedule, watched, sorted(path.stem for path in self.start)
 
 
 class Trainer:
@@ -76,7 +77,7 @@ class Trainer:
     def network(self, course: Course, examples: Sequence[Example], task: str) -> Network:
         """Trained and exported, unless the workspace already has it."""
         trained = self.trained(course, examples, task).cpu()
-        path = self.workspace.path("networks", self.key(course, examples), ".onnx")
+        path = self.weights(course, examples).with_suffix(".onnx")
         if not path.exists():
             windows = real_windows(examples, self.optics)
             onnx = export_encoder(trained.encoder, trained.patches, windows)
@@ -84,22 +85,24 @@ class Trainer:
                 partial.write_bytes(onnx)
         return Network(self.optics, OnnxEncoder(path.read_bytes()), export_head(trained))
 
-    def key(self, course: Course, examples: Sequence[Example]) -> object:
-        return course.key, self.zoom, [(e.key, e.case.label, e.weight) for e in examples]
+    def weights(self, course: Course, examples: Sequence[Example]) -> Path:
+        taught = [(example.key, example.case.label, example.weight) for example in examples]
+        return self.workspace.path("networks", (course.key, self.zoom, taught), ".safetensors")
 
     def trained(self, course: Course, examples: Sequence[Example], task: str) -> PatchNetwork:
-        weights = self.workspace.path("networks", self.key(course, examples), ".safetensors")
+        weights = self.weights(course, examples)
         torch.manual_seed(course.schedule.seed)
         network = course.build()
         if weights.exists():
             load_model(network, weights)
             return network.eval().to(self.device)
+        if course.start:
+            network.load_state_dict(_mean_weights(course.start))
         checkpoint, steps = weights.with_suffix(".checkpoint"), course.schedule.steps
         fit(
             network.to(self.device),
             self.sampler(examples),
             course.schedule,
-            teachers=[self.trained(teacher, examples, task) for teacher in course.teachers],
             judge=course.judge,
             checkpoint=checkpoint,
             on_step=lambda done: self._progress(f"Training {course.name}, {task}", done, steps),
@@ -108,6 +111,13 @@ class Trainer:
             save_model(network, str(partial))
         checkpoint.unlink(missing_ok=True)
         return network
+
+
+def _mean_weights(paths: Sequence[Path]) -> dict[str, torch.Tensor]:
+    total = load_file(paths[0])
+    for path in paths[1:]:
+        total = {name: total[name] + value for name, value in load_file(path).items()}
+    return {name: value / len(paths) for name, value in total.items()}
 
 
 def real_windows(examples: Sequence[Example], optics: Optics) -> list[Pixels]:
