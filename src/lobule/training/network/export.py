@@ -4,10 +4,12 @@ import logging
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import torch
 from onnxruntime import quantization
 from torch import Tensor, nn
@@ -19,6 +21,7 @@ from lobule.patches.windows import pool_patches
 from lobule.training.network.encoders import Encoder, PatchNetwork
 
 LEAST_SIMILARITY = 0.97  # of int8's embeddings to float32's
+MOST_ROUNDING_ERROR = 0.12  # of one layer's output, from rounding its input to 8 bits
 LARGEST_ONNX = 2**31 - 2**24
 # Weights take 7 bits: on x86 CPUs without VNNI, the sum of two full 8-bit products saturates.
 INT8 = {"per_channel": True, "reduce_range": True, "weight_type": quantization.QuantType.QInt8}
@@ -46,7 +49,10 @@ def export_encoder(encoder: Encoder, patches: int, windows: Sequence[Pixels]) ->
             activations = quantization.QuantType.QUInt8
             quantization.quantize_static(exact, small, reader, activation_type=activations, **INT8)
         else:
-            quantization.quantize_dynamic(exact, small, ["MatMul"], **INT8)
+            fragile = _nodes_of(_fragile_layers(encoder, windows), exact)
+            quantization.quantize_dynamic(
+                exact, small, ["MatMul"], nodes_to_exclude=fragile, **INT8
+            )
         int8 = small.read_bytes()
         too_large = 4 * _weights_in(encoder, nn.Module) > LARGEST_ONNX
         if too_large or _similarity(encoder, int8, patches, windows) >= LEAST_SIMILARITY:
@@ -81,6 +87,32 @@ class _Windows(quantization.CalibrationDataReader):  # type: ignore[misc]
 
     def get_next(self) -> dict[str, Pixels] | None:
         return next(self._inputs, None)
+
+
+def _fragile_layers(encoder: Encoder, windows: Sequence[Pixels]) -> set[str]:
+    """A transformer has a few tokens so large that 8 bits leave nothing of all the others."""
+    fragile = set()
+
+    def measure(name: str, layer: nn.Linear, inputs: tuple[Tensor], output: Tensor) -> None:
+        step = (inputs[0].max() - inputs[0].min()) / 255
+        error = layer.forward((inputs[0] / step).round() * step) - output
+        if (error.norm(dim=-1) / output.norm(dim=-1)).median() > MOST_ROUNDING_ERROR:
+            fragile.add(name)
+
+    with ExitStack() as hooks, torch.no_grad():
+        for name, layer in encoder.named_modules():
+            if isinstance(layer, nn.Linear):
+                hooks.enter_context(layer.register_forward_hook(partial(measure, name)))
+        for window in windows[:4]:
+            _FromBytes(encoder)(torch.from_numpy(window[None]))
+    return fragile
+
+
+def _nodes_of(layers: set[str], path: Path) -> list[str]:
+    """The exporter names a node for its layer: /encoder/blocks/blocks.4/mlp/fc2/MatMul."""
+    endings = tuple(".".join(["", *name.split(".")[-4:], "MatMul"]) for name in layers)
+    nodes = onnx.load(path, load_external_data=False).graph.node
+    return [node.name for node in nodes if node.name.replace("/", ".").endswith(endings)]
 
 
 def _weights_in(encoder: Encoder, kind: type[nn.Module]) -> int:

@@ -79,6 +79,10 @@ class FinetuneRecipe:
         self._tuned.append(self._trainer.weights(course, split.training))
         return self._trainer.network(course, split.training, split.name)
 
+    def tuned(self, split: Split) -> PatchNetwork:
+        """A split's network in PyTorch, before its export."""
+        return self._trainer.trained(self.course(split), split.training, split.name)
+
     def course(self, split: Split) -> Course:
         whole_slides = self._trainer.sampler(split.training).chooses_regions
         lesson = SLIDE_LESSON if whole_slides else LESSON

@@ -1,0 +1,46 @@
+"""What users stored must open in every later release. Never remake the files in `stored/`."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from builders.colour_model import dark_tissue, pale_tissue
+from builders.slides import write_tiff
+
+import lobule
+from lobule.cafe import load_cafe_model
+from lobule.report import read_heatmap, read_result
+from lobule.viewer.reviews import Reviews
+
+
+@pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda p: p.name)
+def stored(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "stored")
+
+
+def test_a_slide_model_gives_its_answers(stored, tmp_path):
+    for pixels, expected in ((dark_tissue(), "invasive"), (pale_tissue(), "normal")):
+        slide = write_tiff(tmp_path / f"{expected}.tif", pixels)
+        result = lobule.diagnose(slide, model=stored / "model")
+        assert (result.diagnosis, result.status) == (expected, "ok")
+
+
+def test_a_cafe_model_gives_its_probability(stored):
+    (found,) = load_cafe_model(stored / "cafe").predict([[11, 11, 9.5, 10, 10, 10, 10, 10]])
+    assert found.probability == pytest.approx(0.070833, abs=1e-6)
+
+
+def test_a_result_opens_whole(stored):
+    result, heatmap = read_result(stored / "out/dark"), read_heatmap(stored / "out/dark")
+    assert (result.diagnosis, result.status, len(result.features)) == ("invasive", "ok", 72)
+    assert [(lesion.width, lesion.height) for lesion in result.lesions] == [(512, 384)]
+    assert heatmap.areas_mm2.sum() == pytest.approx(0.196608)
+
+
+def test_reviews_open_with_their_history(stored):
+    reviews = Reviews(stored / "out")
+    slide, lesion = reviews.history(("dark", "f0"))
+    assert (slide.diagnosis, slide.note, slide.blind) == ("dcis", 'Müller, "again"', True)
+    assert (lesion.diagnosis, lesion.outline) == ("benign", "POLYGON ((0 0, 9 0, 9 9, 0 0))")
+    assert reviews.is_blind("first")
+    assert reviews.places() == {"f0": Path("/moved/dark.tif")}
