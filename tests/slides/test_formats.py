@@ -233,7 +233,7 @@ def test_kfb(tmp_path, picture, difference):
 
 def test_kfb_names_its_extra(tmp_path, picture, monkeypatch):
     monkeypatch.setitem(sys.modules, "kfbslide", None)
-    with pytest.raises(SlideError, match=r"lobule\[kfb\]"):
+    with pytest.raises(SlideError, match=r"\.\[kfb\]"):
         open_slide(scanners.write_kfb(tmp_path / "a.kfb", picture))
 
 

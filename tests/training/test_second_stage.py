@@ -73,7 +73,8 @@ def test_the_promise_holds_on_new_cases():
     assert calibration.temperature == pytest.approx(4 / 1.7, rel=0.15)
     sets = [calibration.differential(p) for p in calibration.probabilities(new.raw)]
     names = np.array(["normal", "benign", "dcis", "invasive"])[new.targets]
-    assert np.mean([name not in kept for name, kept in zip(names, sets, strict=True)]) < 0.12
+    wrong = [len(kept) == 1 and kept != [name] for name, kept in zip(names, sets, strict=True)]
+    assert np.mean(wrong) < 0.065
     missed = np.array([kept in (["normal"], ["benign"]) for kept in sets])
     assert missed[new.cancers].mean() < 0.025
     assert np.mean([len(kept) == 1 for kept in sets]) > 0.3

@@ -10,22 +10,23 @@ from lobule.geometry import Floats
 from lobule.heatmap.grid import Heatmap
 from lobule.labels import DIAGNOSES
 
-# Each question asks whether the tissue is at least as bad as DIAGNOSES[1], [2] and [3].
+# The questions set DIAGNOSES[1], [2] and [3] against the milder ones.
 QUESTIONS = ("lesion", "cancer", "invasion")
 # The side of a neighbourhood in microns, and the mm² within it on which a lesion is judged.
 NEIGHBOURHOODS = {"small": (400, 0.05), "field": (720, 0.15), "wide": (1130, 0.45)}
+FIELD_MM2 = 0.55
 SPECK_MM2 = 0.04  # an isolated speck is made up to this size with normal tissue
 NORMAL_LOG_ODDS = -3.0
 
 
 def focus_features(heatmap: Heatmap) -> dict[str, float]:
     """For each question, the log-odds in the worst neighbourhood and the largest connected area."""
-    features = {"log_tissue_mm2": float(np.log(heatmap.areas_mm2.sum()))}
+    # More tissue has more false foci. Less than a field must say nothing, or size names a source.
+    features = {"log_fields": float(np.log(max(heatmap.areas_mm2.sum() / FIELD_MM2, 1)))}
     for size, (side_um, judged_mm2) in NEIGHBOURHOODS.items():
         logits = np.concatenate(list(_neighbourhood_logits(heatmap, side_um, judged_mm2)))
         for level, question in enumerate(QUESTIONS, 1):
-            worse, better = logits[:, level:], logits[:, :level]
-            odds = np.logaddexp.reduce(worse, axis=1) - np.logaddexp.reduce(better, axis=1)
+            odds = logits[:, level] - np.logaddexp.reduce(logits[:, :level], axis=1)
             features[f"{question}_{size}_focus"] = float(odds.max())
     for level, question in enumerate(QUESTIONS, 1):
         called = heatmap.probabilities[..., level:].sum(axis=-1) > 0.5

@@ -8,6 +8,7 @@ from lobule.labels import CANCERS, DIAGNOSES, Diagnosis
 from lobule.patches.head import softmax
 
 Four = tuple[float, float, float, float]
+OUTSIDER = 0.1
 
 
 class Calibration(BaseModel):
@@ -29,7 +30,11 @@ class Calibration(BaseModel):
         """The conformal prediction set, most probable first."""
         ranked = [DIAGNOSES[index] for index in np.argsort(-probabilities, kind="stable")]
         chance = dict(zip(DIAGNOSES, probabilities, strict=True))
-        kept = {ranked[0]} | {name for name in ranked if chance[name] >= self.rules_out_below}
+        kept = {ranked[0]}
+        if chance[ranked[1]] >= self.rules_out_below or chance[ranked[0]] <= 0.5:
+            kept.add(ranked[1])
         if sum(chance[name] for name in CANCERS) >= self.rules_out_cancer_below:
             kept.add(next(name for name in ranked if name in CANCERS))
+        if len(kept) > 1:  # whoever reviews it should hear of the outsiders too
+            kept |= {name for name in ranked if chance[name] >= min(self.rules_out_below, OUTSIDER)}
         return [name for name in ranked if name in kept]

@@ -47,7 +47,7 @@ def read_patches(
     tally = _Tally(network, cover.shape)
     left_out = {"damaged": np.zeros_like(cover), "blur": np.zeros_like(cover)}
     windows = windows_over(cover > 0, optics)
-    sample = []
+    sample: list[Floats] = []
     for done, sight in enumerate(look(slide, network, windows)):
         place, part = overlap(sight.window, optics, cover.shape)
         tally.add(sight)

@@ -68,7 +68,8 @@ class FrozenRecipe:
                 for example in split.training
                 for lesson in self._lessons(example, head, quota)
             ]
-            head = _fit_head(*map(np.concatenate, zip(*lessons, strict=True)), head)
+            points, targets, weights = map(np.concatenate, zip(*lessons, strict=True))
+            head = _fit_head(points, targets, weights, head)
             self._progress(f"Fitting the head, {split.name}", done, ROUNDS)
         assert head is not None
         return replace(self._headless, head=head)
@@ -79,7 +80,9 @@ class FrozenRecipe:
         """For each label that the slide teaches: embeddings, their targets and their weights."""
         stored = load_arrays(self._files[example.key])
         embeddings, targets = stored["embeddings"], stored["targets"]
-        chosen = {int(target): np.flatnonzero(targets == target) for target in set(targets) - {-1}}
+        chosen: dict[int, Targets] = {
+            int(target): np.flatnonzero(targets == target) for target in set(targets) - {-1}
+        }
         if example.teaches_as_a_whole():
             chosen[example.target] = _telling(embeddings[:, 0], example.target, head)
         random = np.random.default_rng(0)

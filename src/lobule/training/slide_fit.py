@@ -18,8 +18,9 @@ from lobule.training.targets import AGREES, Targets, balanced
 PAPER_FEATURES = 72
 PAPER_TREES = {"eta": 0.1, "max_depth": 3, "min_child_weight": 0.1}, 100
 # The ladder does most of the work; trees that are free to do more learn the cohort by heart.
-CORRECTING_TREES = {"eta": 0.05, "max_depth": 2, "min_child_weight": 5, "lambda": 20}, 30
-PULL_TO_PRIOR = 2.0
+CORRECTING_TREES = {"eta": 0.05, "max_depth": 2, "min_child_weight": 5, "lambda": 100}, 15
+# Left free, the ladder learns the biases of the folds' networks, which the last one lacks.
+PULL_TO_PRIOR = 300.0
 
 
 class Row(NamedTuple):
@@ -56,7 +57,7 @@ def _fit_ladder(names: Sequence[str], values: Floats, targets: Targets, weights:
         no = ~AGREES[targets, step + 1 :].any(axis=1)
         asked = no | (yes & AGREES[targets, step + 1])
         used = [names.index(f"{question}_{size}_focus") for size in NEIGHBOURHOODS]
-        used += [names.index("log_tissue_mm2"), len(names)]
+        used += [names.index("log_fields"), len(names)]
         inputs = np.column_stack([values, np.ones(len(values))])[np.ix_(asked, used)]
         ladder[used, step] = _fit_question(inputs, yes[asked], weights[asked])
     return ladder
@@ -67,7 +68,7 @@ def _fit_question(inputs: Floats, yes: Floats, weights: Floats) -> Floats:
 
     With few slides it stays near the network's own odds for a field.
     """
-    prior = np.array([0.2, 0.6, 0.2, -0.2, 0])
+    prior = np.array([0.2, 0.6, 0.2, -0.25, 0])
 
     def loss(slopes: Floats) -> tuple[float, Floats]:
         odds, pull = inputs @ slopes, PULL_TO_PRIOR * (slopes - prior)

@@ -10,12 +10,12 @@ from lobule.geometry import Floats, Mask
 from lobule.model.calibration import Calibration
 from lobule.training.targets import AGREES, Targets, balanced
 
-WRONG_SHARE = 0.1  # of cases whose true diagnosis may be ruled out
+WRONG_SHARE = 0.05  # of all cases, that may be wrong and `ok`
 MISSED_CANCER_SHARE = 0.02
 UNFAMILIAR_SHARE = 0.05
 LEAST_PATIENTS, LEAST_CANCERS = 12, 5
 # Whatever an easy cohort suggests, nothing more probable than this is ever ruled out.
-NEVER_RULES_OUT, NEVER_RULES_OUT_CANCER = 0.2, 0.1
+NEVER_RULES_OUT, NEVER_RULES_OUT_CANCER = 0.25, 0.15
 CROSS_FITS = 10
 
 
@@ -60,27 +60,35 @@ def fit_calibration(trials: Trials, start: Calibration | None = None) -> Calibra
     for part in set(trials.patients % CROSS_FITS):
         held = trials.patients % CROSS_FITS == part
         probabilities[held] = _rescaling(trials.where(~held), start).probabilities(trials.raw[held])
-    truths = (probabilities * AGREES[trials.targets]).max(axis=1)
-    any_limit, wrong = _lower_limit(truths, trials.weights, WRONG_SHARE)
     cancers = trials.where(trials.cancers)
     malignancy = probabilities[trials.cancers, 2:].sum(axis=1)
     cancer_limit, missed = _lower_limit(malignancy, cancers.weights, MISSED_CANCER_SHARE)
     if start and start.rules_out_below and missed > MISSED_CANCER_SHARE:
         cancer_limit = min(cancer_limit, start.rules_out_cancer_below)
+    cancer_limit = min(cancer_limit, NEVER_RULES_OUT_CANCER)
+    any_limit, wrong = _lower_limit(
+        _passing_limits(probabilities, trials.targets, cancer_limit), trials.weights, WRONG_SHARE
+    )
+    familiar_limit, _ = _lower_limit(-trials.unfamiliarity, trials.weights, UNFAMILIAR_SHARE)
     limits = {
         "rules_out_below": float(np.clip(any_limit, 1e-9, NEVER_RULES_OUT)),
-        "rules_out_cancer_below": min(cancer_limit, NEVER_RULES_OUT_CANCER),
-        "unfamiliar_beyond": -_lower_limit(-trials.unfamiliarity, trials.weights, UNFAMILIAR_SHARE)[
-            0
-        ],
+        "rules_out_cancer_below": cancer_limit,
+        "unfamiliar_beyond": -familiar_limit,
         "promise": (
             f"Calibrated on {len(set(trials.patients))} patients, {len(set(cancers.patients))} of "
             f"them with cancer. Of new cases like those, on average at most {missed:.0%} of "
             f"cancers are called normal or benign with status `ok`, and at most {wrong:.0%} of all "
-            "have their true diagnosis ruled out. Cases unlike those have no such bound."
+            "are wrong with status `ok`. Cases unlike those have no such bound."
         ),
     }
     return _rescaling(trials, start).model_copy(update=limits)
+
+
+def _passing_limits(probabilities: Floats, targets: Targets, cancer_limit: float) -> Floats:
+    """For each slide, the limit above which it would be wrong and `ok`; 1 if there is none."""
+    calls = probabilities.argmax(axis=1)
+    held_back = (calls < 2) & (probabilities[:, 2:].sum(axis=1) >= cancer_limit)
+    return np.where(AGREES[targets, calls] | held_back, 1.0, np.sort(probabilities)[:, -2])
 
 
 def _lower_limit(scores: Floats, weights: Floats, share: float) -> tuple[float, float]:

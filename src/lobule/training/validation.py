@@ -63,7 +63,7 @@ def _results(model: Model, second_stage: SecondStage, progress: Progress) -> lis
     for done, part in enumerate(parts, 1):
         slide_stage, calibration = second_stage.without(part)
         manifest = model.manifest.model_copy(update={"calibration": calibration})
-        for index in np.flatnonzero(second_stage.parts == part):
+        for index in np.flatnonzero(second_stage.parts == part).tolist():
             held = second_stage.held_out[index]
             blind = Model(manifest, model.network, slide_stage, held.familiarity)
             results[index] = conclude(held.example.case.id, held.findings(), blind)

@@ -26,7 +26,7 @@ class Muon:
 
 def _orthogonal(wide: Tensor) -> Tensor:
     """Five Newton-Schulz steps bring every singular value near 1."""
-    matrix = (wide / (wide.norm() + 1e-7)).bfloat16()
+    matrix: Tensor = (wide / (wide.norm() + 1e-7)).bfloat16()
     for _ in range(5):
         square = matrix @ matrix.T
         polynomial = torch.addmm(square, square, square, beta=-4.775, alpha=2.0315)

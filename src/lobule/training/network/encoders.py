@@ -36,7 +36,7 @@ class Encoder(nn.Module):
         if features.ndim == 3:
             # A transformer's class and register tokens come before its square of patch tokens.
             rows = int(int(features.shape[1]) ** 0.5)
-            return features[:, -rows * rows :].transpose(1, 2).unflatten(2, (rows, rows))
+            return _as_map(features[:, -rows * rows :])
         if getattr(self.body, "output_fmt", None) == "NHWC":
             return features.permute(0, 3, 1, 2)
         return features
@@ -50,8 +50,12 @@ class Encoder(nn.Module):
         seen = torch.cat([tokens[:, :prefix], tokens[:, prefix + kept]], dim=1)
         seen = body.norm(body.blocks(seen))[:, prefix:]
         features: Tensor = seen.new_zeros(len(seen), count, seen.shape[2])
-        rows = int(count**0.5)
-        return features.index_copy(1, kept, 2 * seen).transpose(1, 2).unflatten(2, (rows, rows))
+        return _as_map(features.index_copy(1, kept, 2 * seen))
+
+
+def _as_map(tokens: Tensor) -> Tensor:
+    rows = int(int(tokens.shape[1]) ** 0.5)
+    return torch.unflatten(tokens.transpose(1, 2), 2, (rows, rows))
 
 
 class PatchNetwork(nn.Module):

@@ -56,7 +56,7 @@ def fit(
         torch.manual_seed(int(random.integers(2**31)))
         network.encoder.skims = done <= schedule.skimmed * schedule.steps
         optimiser.zero_grad()
-        batch_loss(network.train(), sampler, schedule.lesson, random).backward()  # type: ignore[no-untyped-call]
+        batch_loss(network.train(), sampler, schedule.lesson, random).backward()
         if not schedule.plain_sgd:
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()

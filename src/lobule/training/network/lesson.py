@@ -49,14 +49,14 @@ def logits_of(network: PatchNetwork, bags: Tensor) -> Tensor:
         pixels = functional.interpolate(pixels, network.encoder.side, mode="bicubic")
     with torch.autocast(pixels.device.type, torch.bfloat16, _has_bfloat16(pixels.device)):
         logits: Tensor = network(pixels)
-    return logits.float().unflatten(0, bags.shape[:2])
+    return torch.unflatten(logits.float(), 0, bags.shape[:2])
 
 
 def _has_bfloat16(device: torch.device) -> bool:
     """Where it is only emulated, it is slower than float32."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def pool_bag(logits: Tensor, share: float) -> Tensor:

@@ -19,7 +19,7 @@ let scrollTop = 0;
 $("rows").style.setProperty("--row-height", `${ROW_HEIGHT}px`);
 
 export function update(next) {
-  if (next.blind !== state.blind) {
+  if (Boolean(next.blind) !== Boolean(state.blind)) {
     // Going blind, neither the old order nor the old filters may give the answers away.
     round = cursor = null;
     group = $("by-diagnosis").value = $("by-status").value = "";
