@@ -1,9 +1,9 @@
 """Benign against in situ over BACH's folds: CAFE, the image network, and the two together.
 
     lobule nuclei ../shared/data/bach/cohort.csv -o bach-nuclei
-    python benchmarks/nuclei_cafe.py bach-nuclei/features.csv --network out-of-fold.csv
+    python benchmarks/nuclei_cafe.py bach-nuclei/features.csv --network SLIDES.csv
 
-The network's table has slide, p_benign and p_dcis, each from a model that left that fold out.
+SLIDES.csv is WORK/folds/validation/evaluation-slides.csv, from scripts/build_ready_model.py.
 """
 
 from pathlib import Path
@@ -28,11 +28,9 @@ def cross_validate(cases: Cases) -> list[Prediction]:
 
 
 def network_log_odds(path: Path, cases: Cases) -> Floats:
-    table = read_table(path, ["slide", "fold", "p_benign", "p_dcis"])
-    row_of = {Path(table.text(row, "slide")).stem: row for row in range(len(table))}
+    table = read_table(path, ["slide", "p_benign", "p_dcis"])
+    row_of = {table.text(row, "slide"): row for row in range(len(table))}
     rows = [row_of[case] for case in cases.ids]
-    if [table.text(row, "fold") for row in rows] != cases.folds.tolist():
-        raise SystemExit(f"{path} was not cross-validated on the same folds.")
     benign, dcis = table.numbers(["p_benign", "p_dcis"])[rows].clip(1e-6).T
     return np.log(dcis / benign)
 

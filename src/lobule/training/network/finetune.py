@@ -66,7 +66,7 @@ class FinetuneRecipe:
         self._trainer = Trainer(self.optics, ZOOM, options.device, workspace, progress)
         convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in encoder.modules())
         self._schedule = CONVOLUTIONS if convolutions > 5 else TRANSFORMER
-        self._tuned: list[Path] = []
+        self._of_folds: set[Path] = set()
         self.settings: dict[str, Any] = {"epochs": options.epochs, "steps": options.steps}
 
     def splits(self, examples: Sequence[Example]) -> list[Split]:
@@ -76,7 +76,8 @@ class FinetuneRecipe:
 
     def fit(self, split: Split) -> Network:
         course = self.course(split)
-        self._tuned.append(self._trainer.weights(course, split.training))
+        if not course.start:
+            self._of_folds.add(self._trainer.weights(course, split.training))
         return self._trainer.network(course, split.training, split.name)
 
     def tuned(self, split: Split) -> PatchNetwork:
@@ -95,7 +96,7 @@ class FinetuneRecipe:
         schedule = replace(self._schedule, steps=steps, lesson=lesson)
         if last:  # gently, so as not to undo the averaging
             schedule = replace(schedule, rate=schedule.rate / 2, seed=1)
-        return Course(self.encoder, self._build, schedule, sorted(self._tuned) if last else ())
+        return Course(self.encoder, self._build, schedule, sorted(self._of_folds) if last else ())
 
     def _build(self) -> PatchNetwork:
         encoder = load_encoder(self.encoder, self.optics.window_px, DROP_PATH)
