@@ -9,6 +9,8 @@ from lobule.cafe.estimators.base import LinearEstimator, Patients, seed_from
 from lobule.cafe.estimators.early_stopping import EarlyStoppingLogistic
 from lobule.cafe.estimators.lasso import L1Logistic
 
+_CASES_FOR_A_FEATURE = 3  # the paper's count, chosen for 116 cases, would overfit 50
+
 
 class Cafe(LinearEstimator):
     """Selects active features, fits both regressions to them, and averages their log-odds.
@@ -28,7 +30,8 @@ class Cafe(LinearEstimator):
     def _fit(
         self, values: Values, positive: Flags, patients: Patients, random: np.random.Generator
     ) -> None:
-        selector = ActiveFeatures(self.active, self.seeds, seed_from(random))
+        count = self.active and min(self.active, len(values) // _CASES_FOR_A_FEATURE)
+        selector = ActiveFeatures(count, self.seeds, seed_from(random))
         self.support_ = selector.fit(values, positive, patients).support_
         members = [
             L1Logistic("auc", seeds=self.seeds, random_state=seed_from(random)),
