@@ -28,7 +28,7 @@ class HeldOut:
         stored = load_arrays(self.path)
         return Findings(
             Heatmap(float(stored["patch_um"]), stored["probabilities"], stored["tissue"]),
-            stored["sample"].astype(np.float32),
+            stored["sample"],
             dict(zip(stored["causes"].tolist(), stored["unread_mm2"].tolist(), strict=True)),
             bool(stored["out_of_focus"]),
             float(stored["mpp"]),
@@ -59,7 +59,7 @@ def _read(example: Example, network: Network) -> Arrays:
         "patch_um": heatmap.patch_um,
         "probabilities": heatmap.probabilities,
         "tissue": heatmap.tissue,
-        "sample": findings.sample.astype(np.float16),
+        "sample": findings.sample,
         "causes": list(findings.unread_mm2),
         "unread_mm2": list(findings.unread_mm2.values()),
         "out_of_focus": findings.out_of_focus,

@@ -78,8 +78,8 @@ def main(
     start_from: Annotated[
         Path | None, typer.Option(help="The .safetensors file of an earlier run.")
     ] = None,
-    steps: int = 5000,
-    batch: Annotated[int, typer.Option(help="Crops in a step.")] = 24,
+    steps: int = 7000,
+    batch: Annotated[int, typer.Option(help="Crops in a step.")] = 8,
     minutes: Annotated[float, typer.Option(help="Take fewer steps if time runs out.")] = math.inf,
     rate: float = 4e-3,
     device: str = "cpu",
