@@ -89,4 +89,4 @@ class Network:
         down, across = row - window.row, column - window.column
         features = self.encoder(read_window(slide, window, self.optics))
         inside = pooling_weights(len(features), self.optics.patches) > 0.01
-        return features[inside[down]][:, inside[across]]
+        return np.asarray(features[np.ix_(inside[down], inside[across])])
