@@ -23,7 +23,10 @@ def test_a_real_scan_is_a_cancer_and_the_heatmap_lies_on_it(data, number):
         inside = shapely.contains_xy(tumour, columns / slide.mpp_x, rows / slide.mpp_y)
     cancer = found.heatmap.probabilities[..., 2:].sum(axis=-1)
     assert found.result.diagnosis in CANCERS
-    assert cancer[inside].mean() > max(0.5, cancer[~inside & found.heatmap.read].mean())
+    within, without = (
+        np.average(cancer, weights=found.heatmap.tissue * part) for part in (inside, ~inside)
+    )
+    assert within > max(0.4, without)  # an outline also takes in the stroma between its ducts
 
 
 def test_skin_gets_review(data):
