@@ -1,5 +1,6 @@
 """The same jobs on Dask's workers, each of which supervises a process as a local run does."""
 
+import logging
 import threading
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -57,8 +58,23 @@ def cluster_crew(plan: Plan, scheduler: Any) -> Iterator[Crew]:
                 client.cancel(list(running))
                 client.run(_dismiss, plan, callback_timeout=10, on_error="ignore")
 
-    with client:
+    with _without_dask_tracebacks(), client:
         yield crew
+
+
+@contextmanager
+def _without_dask_tracebacks() -> Iterator[None]:
+    """A client that is closed while it tries to reconnect logs one, beside our own error."""
+
+    def plain(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    logger = logging.getLogger("distributed.client")
+    logger.addFilter(plain)
+    try:
+        yield
+    finally:
+        logger.removeFilter(plain)
 
 
 def _outcome_of(future: Any, job: Job, plan: Plan) -> Outcome:
