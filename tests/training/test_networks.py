@@ -18,6 +18,7 @@ if os.environ.get("CI") != "true":
     pytest.importorskip("timm", reason="needs the train extra")
 
 import torch
+from timm.models import VisionTransformer
 
 from lobule.training import familiar
 from lobule.training.network import finetune, paper, trainer
@@ -131,11 +132,22 @@ def pretrained(name):
 def test_the_exported_network_answers_as_pytorch_does(name):
     network = PatchNetwork(pretrained(name), patches=4).eval()
     windows = [draw_tissue(224, 224, mpp=1.83, seed=seed) for seed in range(3)]
-    onnx = export_encoder(network.encoder, 4, windows)
+    onnx = export_encoder(network.encoder, Optics(1.83, 224, 4), windows)
     assert len(onnx) < 1.3 * sum(weight.numel() for weight in network.parameters())
     ours = export_head(network).logits(pool_patches(OnnxEncoder(onnx)(windows[0]), 4))
     theirs = network(torch.from_numpy(windows[0]).permute(2, 0, 1)[None] / 255)[0].detach().numpy()
     assert np.abs(ours - theirs).mean() < 0.2 * theirs.std()
+
+
+@pytest.mark.parametrize("skim", [False, True])
+def test_an_exported_transformer_skims_as_pytorch_does(skim):
+    torch.manual_seed(0)
+    body = VisionTransformer(32, 8, embed_dim=32, depth=1, num_heads=2, reg_tokens=2)
+    encoder, pixels = Encoder(body, [0.5] * 3, [0.5] * 3, 32).eval(), draw_tissue(32, 32)
+    exported = OnnxEncoder(export_encoder(encoder, Optics(1.0, 32, 2, skims=True), [pixels]))
+    seen = torch.tensor([[True, False] * 2, [False, True] * 2] * 2) if skim else None
+    theirs = encoder(torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255, seen)[0].detach()
+    assert exported(pixels, skim) == pytest.approx(theirs.permute(1, 2, 0).numpy(), abs=0.05)
 
 
 @pytest.mark.parametrize(

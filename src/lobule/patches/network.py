@@ -34,7 +34,7 @@ def usable_cores() -> int:
 class Encodes(Protocol):
     onnx: bytes
 
-    def __call__(self, pixels: Pixels) -> Floats: ...
+    def __call__(self, pixels: Pixels, skim: bool = False) -> Floats: ...
 
 
 class OnnxEncoder:
@@ -49,9 +49,15 @@ class OnnxEncoder:
         providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
         self.onnx = onnx
         self._session = onnxruntime.InferenceSession(onnx, options, providers)
+        self._shapes = {given.name: given.shape for given in self._session.get_inputs()}
 
-    def __call__(self, pixels: Pixels) -> Floats:
-        return np.asarray(self._session.run(None, {"pixels": pixels[None]})[0][0])
+    def __call__(self, pixels: Pixels, skim: bool = False) -> Floats:
+        """A skim sees only a chessboard's white squares, if the encoder was exported for it."""
+        inputs = {"pixels": pixels[None]}
+        if "seen" in self._shapes:
+            white = np.indices(self._shapes["seen"]).sum(axis=0) % 2 == 0
+            inputs["seen"] = white | (not skim)
+        return np.asarray(self._session.run(None, inputs)[0][0])
 
 
 @dataclass(frozen=True)
@@ -65,9 +71,9 @@ class Network:
     def patch_um(self) -> float:
         return self.optics.patch_um
 
-    def embeddings(self, pixels: Pixels, turns: int = 0) -> Floats:
+    def embeddings(self, pixels: Pixels, turns: int = 0, skim: bool = False) -> Floats:
         """(patches, patches, width) for a window, seen after some quarter turns."""
-        features = self.encoder(np.ascontiguousarray(np.rot90(pixels, turns)))
+        features = self.encoder(np.ascontiguousarray(np.rot90(pixels, turns)), skim)
         return np.rot90(pool_patches(features, self.optics.patches), -turns)
 
     def embed(self, slide: Slide, row: int, column: int) -> Floats:

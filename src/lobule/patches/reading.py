@@ -23,6 +23,12 @@ SAMPLED_WINDOWS = 128
 SECOND_LOOK_WINDOWS = 48
 SECOND_LOOK_SHARE = 0.1
 SUSPICION = np.array([0, 1, 2, 2])
+# A slide of more windows is skimmed, but for a few that show whether its tissue is familiar.
+MOST_UNSKIMMED_WINDOWS, WHOLE_WINDOWS = 128, 32
+SKIM_WEIGHT = 0.2  # beside a whole view: its logits have about five times the variance
+# Amid much DCIS, invasion would not be among the most suspicious, and would rest on a skim.
+INVASION, INVASION_WINDOWS = np.array([0, 0, 0, 1]), 24
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # steps of it never fall in line with the slide's rows
 
 
 @dataclass(frozen=True)
@@ -42,11 +48,14 @@ class Sight(NamedTuple):
 def read_patches(
     slide: Slide, tissue: Tissue, network: Network, progress: Progress = silent
 ) -> Reading:
-    """Raises SlideError if none of the tissue can be decoded."""
+    """Raises SlideError if next to none of the tissue can be decoded."""
     optics, cover = network.optics, tissue_cover(tissue, network.optics)
     tally = _Tally(network, cover.shape)
     left_out = {"damaged": np.zeros_like(cover), "blur": np.zeros_like(cover)}
     windows = windows_over(cover > 0, optics)
+    skimming = optics.skims and len(windows) > MOST_UNSKIMMED_WINDOWS
+    if skimming:
+        windows = _skimmed(windows)
     sample: list[Floats] = []
     for done, sight in enumerate(look(slide, network, windows)):
         place, part = overlap(sight.window, optics, cover.shape)
@@ -55,11 +64,12 @@ def read_patches(
             left_out["damaged"][place] = cover[place]
         elif sight.blurred:
             left_out["blur"][place] = cover[place]
-        if sight.embeddings is not None and len(sample) <= done * SAMPLED_WINDOWS / len(windows):
+        due = not sight.window.skim and len(sample) <= done * SAMPLED_WINDOWS / len(windows)
+        if due and sight.embeddings is not None:
             sample.append(sight.embeddings[part][cover[place] >= cover[place].max() / 2])
         progress("Reading the tissue", done + 1, len(windows))
     if not sample:
-        raise SlideError("None of the tissue could be decoded. Copy or scan the slide again.")
+        raise SlideError("Too little tissue could be decoded. Copy or scan the slide again.")
 
     cover = cover - left_out["damaged"]
     read_blurred = bool(left_out["blur"].sum() > cover.sum() / 2)
@@ -67,7 +77,11 @@ def read_patches(
         left_out["blur"][:] = 0
     cover = cover - left_out["blur"]
     budget = SECOND_LOOK_WINDOWS + round(SECOND_LOOK_SHARE * len(windows))
-    windows = _most_suspicious(tally.heatmap(cover), optics, budget)
+    first = tally.heatmap(cover)
+    windows = _most_suspicious(first, optics, SUSPICION, budget)
+    if skimming:
+        invading = _most_suspicious(first, optics, INVASION, INVASION_WINDOWS)
+        windows = list(dict.fromkeys(windows + invading))
     for done, sight in enumerate(look(slide, network, windows)):
         tally.add(sight)
         progress("Looking again", done + 1, len(windows))
@@ -89,7 +103,7 @@ def look(slide: Slide, network: Network, windows: Sequence[Window]) -> Iterator[
         except DamagedRegionError:
             return Sight(window, None)
         soft = window.turns == 0 and blurred(pixels, network.optics.mpp)
-        return Sight(window, network.embeddings(pixels, window.turns), soft)
+        return Sight(window, network.embeddings(pixels, window.turns, window.skim), soft)
 
     with ThreadPoolExecutor(network.threads) as pool:
         ahead: deque[Future[Sight]] = deque()
@@ -112,16 +126,24 @@ class _Tally:
     def add(self, sight: Sight) -> None:
         if sight.embeddings is not None:
             place, part = overlap(sight.window, self.network.optics, self.views.shape[:2])
-            self.logits[place] += self.network.head.logits(sight.embeddings[part])
-            self.views[place] += 1
+            weight = SKIM_WEIGHT if sight.window.skim else 1
+            self.logits[place] += weight * self.network.head.logits(sight.embeddings[part])
+            self.views[place] += weight
 
     def heatmap(self, cover: Floats) -> Heatmap:
-        probabilities = softmax(self.logits / np.maximum(self.views, 1)) * (cover > 0)[..., None]
-        return Heatmap(self.network.patch_um, probabilities, cover)
+        probabilities = softmax(self.logits / np.maximum(self.views, SKIM_WEIGHT))
+        return Heatmap(self.network.patch_um, probabilities * (cover > 0)[..., None], cover)
 
 
-def _most_suspicious(heatmap: Heatmap, optics: Optics, budget: int) -> list[Window]:
-    suspicion = heatmap.probabilities @ SUSPICION * np.sqrt(heatmap.tissue)
+def _skimmed(windows: Sequence[Window]) -> list[Window]:
+    return [
+        window._replace(skim=number * GOLDEN_RATIO % 1 >= WHOLE_WINDOWS / len(windows))
+        for number, window in enumerate(windows)
+    ]
+
+
+def _most_suspicious(heatmap: Heatmap, optics: Optics, worth: Floats, budget: int) -> list[Window]:
+    suspicion = heatmap.probabilities @ worth * np.sqrt(heatmap.tissue)
     windows = [
         window
         for view in range(1, optics.views)

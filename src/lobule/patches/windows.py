@@ -20,6 +20,7 @@ class Optics:
     patches: int  # along a window's side
     views: int = 1  # up to 4: the tissue that matters most is seen again, shifted and turned
     least_tissue: float = 0.0  # patches with a smaller share of tissue are left out
+    skims: bool = False  # encoder and head both learned to judge from half of a window's tokens
 
     @property
     def window_um(self) -> float:
@@ -31,11 +32,12 @@ class Optics:
 
 
 class Window(NamedTuple):
-    """The first patch of a window, and its quarter turns."""
+    """The first patch of a window, and how it is seen."""
 
     row: int
     column: int
-    turns: int = 0
+    turns: int = 0  # quarter turns
+    skim: bool = False
 
 
 def windows_over(wanted: Mask, optics: Optics, view: int = 0) -> list[Window]:

@@ -32,12 +32,13 @@ class RememberingEncoder:
         self._store.execute("PRAGMA synchronous = OFF")
         self._store.execute("CREATE TABLE IF NOT EXISTS seen (pixels TEXT PRIMARY KEY, found BLOB)")
 
-    def __call__(self, pixels: Pixels) -> Floats:
-        key = digest(pixels.tobytes())
+    def __call__(self, pixels: Pixels, skim: bool = False) -> Floats:
+        key = digest(pixels.tobytes() + bytes([skim]))
         with self._lock:
             row = self._store.execute("SELECT found FROM seen WHERE pixels = ?", [key]).fetchone()
         if row is None:
-            row = [pool_patches(self.encoder(pixels), self.patches).astype(np.float32).tobytes()]
+            pooled = pool_patches(self.encoder(pixels, skim), self.patches)
+            row = [pooled.astype(np.float32).tobytes()]
             with self._lock:
                 self._store.execute("INSERT OR IGNORE INTO seen VALUES (?, ?)", [key, *row])
         return np.frombuffer(row[0], np.float32).reshape(self.patches, self.patches, -1)
@@ -52,11 +53,11 @@ class _RestainingEncoder:
     def __init__(self, encoder: Encodes) -> None:
         self.encoder, self.onnx = encoder, encoder.onnx
 
-    def __call__(self, pixels: Pixels) -> Floats:
+    def __call__(self, pixels: Pixels, skim: bool = False) -> Floats:
         random = np.random.default_rng(int(pixels.sum()))
         turns = int(random.integers(4))
         varied = np.ascontiguousarray(np.rot90(restain(pixels, random), turns)[::-1])
-        return np.rot90(self.encoder(varied)[::-1], -turns)
+        return np.rot90(self.encoder(varied, skim)[::-1], -turns)
 
 
 def embed_example(

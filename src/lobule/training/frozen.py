@@ -39,7 +39,7 @@ class FrozenRecipe:
         cleanup: ExitStack,
     ) -> None:
         self.encoder, self.inherited = name, inherited
-        self.optics = replace(optics, views=min(optics.views, 2))
+        self.optics = replace(optics, views=min(optics.views, 2), skims=False)
         self.settings: dict[str, Any] = {"frozen": True}
         self._workspace, self._progress = workspace, progress
         self._encoder_for, self._cleanup = encoder_for, cleanup

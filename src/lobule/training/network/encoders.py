@@ -22,13 +22,18 @@ class Encoder(nn.Module):
         self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1))
         self.register_buffer("deviation", torch.tensor(deviation).view(1, 3, 1, 1))
 
-    def forward(self, pixels: Tensor) -> Tensor:
+    def forward(self, pixels: Tensor, seen: Tensor | None = None) -> Tensor:
+        """`seen` marks, in a timm transformer's square of tokens, those that it is to use."""
         normalised = (pixels - self.mean) / self.deviation
         for layer in self.body.modules():
             if hasattr(layer, "fused_attn"):  # on a CPU, timm's plain attention is the faster
                 layer.fused_attn = pixels.is_cuda
+        if seen is not None:
+            return self._skim(normalised, seen.flatten().nonzero()[:, 0])
         if self.training and self.skims and type(self.body).__name__ == "VisionTransformer":
-            return self._skim(normalised)
+            count = self.body.patch_embed.num_patches
+            one_of_each_pair = torch.arange(0, count - 1, 2) + torch.randint(2, (count // 2,))
+            return self._skim(normalised, one_of_each_pair.to(pixels.device))
         if hasattr(self.body, "forward_features"):
             features: Tensor = self.body.forward_features(normalised)
         else:
@@ -41,16 +46,15 @@ class Encoder(nn.Module):
             return features.permute(0, 3, 1, 2)
         return features
 
-    def _skim(self, normalised: Tensor) -> Tensor:
-        """One of each two neighbouring tokens is dropped, and the other counts double."""
+    def _skim(self, normalised: Tensor, kept: Tensor) -> Tensor:
+        """The other tokens are dropped, and the kept ones count for them."""
         body = self.body
         tokens = body.norm_pre(body._pos_embed(body.patch_embed(normalised)))
-        prefix, count = body.num_prefix_tokens, tokens.shape[1] - body.num_prefix_tokens
-        kept = (torch.arange(0, count - 1, 2) + torch.randint(2, (count // 2,))).to(tokens.device)
+        prefix, count = body.num_prefix_tokens, body.patch_embed.num_patches
         seen = torch.cat([tokens[:, :prefix], tokens[:, prefix + kept]], dim=1)
         seen = body.norm(body.blocks(seen))[:, prefix:]
-        features: Tensor = seen.new_zeros(len(seen), count, seen.shape[2])
-        return _as_map(features.index_copy(1, kept, 2 * seen))
+        features: Tensor = torch.zeros_like(tokens[:, prefix:], dtype=seen.dtype)
+        return _as_map(features.index_copy(1, kept, seen * (count / kept.shape[0])))
 
 
 def _as_map(tokens: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from onnxruntime import quantization
 from torch import Tensor, nn
 
 from lobule.geometry import Floats, Pixels
-from lobule.patches import Head
+from lobule.patches import Head, Optics
 from lobule.patches.network import OnnxEncoder
 from lobule.patches.windows import pool_patches
 from lobule.training.network.encoders import Encoder, PatchNetwork
@@ -34,16 +34,16 @@ class _FromBytes(nn.Module):
         super().__init__()
         self.encoder = encoder
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        features: Tensor = self.encoder(pixels.permute(0, 3, 1, 2).float() / 255)
+    def forward(self, pixels: Tensor, seen: Tensor | None = None) -> Tensor:
+        features: Tensor = self.encoder(pixels.permute(0, 3, 1, 2).float() / 255, seen)
         return features.permute(0, 2, 3, 1)
 
 
-def export_encoder(encoder: Encoder, patches: int, windows: Sequence[Pixels]) -> bytes:
+def export_encoder(encoder: Encoder, optics: Optics, windows: Sequence[Pixels]) -> bytes:
     """In int8, unless that changes what it sees in these real windows."""
     with tempfile.TemporaryDirectory() as folder, _quietly():
         exact, small = Path(folder, "float32.onnx"), Path(folder, "int8.onnx")
-        write_float32(encoder, exact)
+        write_float32(encoder, exact, optics.skims)
         if 2 * _weights_in(encoder, nn.Conv2d) > _weights_in(encoder, nn.Module):
             reader = _Windows(windows)
             activations = quantization.QuantType.QUInt8
@@ -55,19 +55,21 @@ def export_encoder(encoder: Encoder, patches: int, windows: Sequence[Pixels]) ->
             )
         int8 = small.read_bytes()
         too_large = 4 * _weights_in(encoder, nn.Module) > LARGEST_ONNX
-        if too_large or _similarity(encoder, int8, patches, windows) >= LEAST_SIMILARITY:
+        if too_large or _similarity(encoder, int8, optics.patches, windows) >= LEAST_SIMILARITY:
             return int8
         return exact.read_bytes()
 
 
-def write_float32(encoder: Encoder, path: Path) -> None:
-    example = torch.zeros(1, encoder.side, encoder.side, 3, dtype=torch.uint8)
+def write_float32(encoder: Encoder, path: Path, skims: bool = False) -> None:
+    example = {"pixels": torch.zeros(1, encoder.side, encoder.side, 3, dtype=torch.uint8)}
+    if skims:
+        example["seen"] = torch.ones(encoder.body.patch_embed.grid_size, dtype=torch.bool)
     with _quietly():
         torch.onnx.export(
             _FromBytes(encoder).cpu().eval(),
-            (example,),
+            tuple(example.values()),
             str(path),
-            input_names=["pixels"],
+            input_names=list(example),
             output_names=["features"],
             opset_version=20,
             dynamo=False,  # the newer exporter would write this machine's paths into the file

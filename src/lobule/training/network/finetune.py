@@ -50,7 +50,7 @@ def frozen_recipe(
 
     def exported(examples: Sequence[Example]) -> OnnxEncoder:
         windows = real_windows(examples, optics)
-        return OnnxEncoder(export_encoder(encoder, optics.patches, windows))
+        return OnnxEncoder(export_encoder(encoder, optics, windows))
 
     return FrozenRecipe(name, exported, optics, TrainedOn(), workspace, progress, cleanup)
 
@@ -61,7 +61,9 @@ class FinetuneRecipe:
     inherited = TrainedOn()
 
     def __init__(self, options: Options, workspace: Workspace, progress: Progress) -> None:
-        self.encoder, encoder, self.optics = chosen_encoder(options)
+        self.encoder, encoder, optics = chosen_encoder(options)
+        # What a skim costs has been measured only for this encoder at its own scale.
+        self.optics = replace(optics, skims=self.encoder == ENCODER and not options.scale)
         self._options = options
         self._trainer = Trainer(self.optics, ZOOM, options.device, workspace, progress)
         convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in encoder.modules())

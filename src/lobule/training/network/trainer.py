@@ -80,7 +80,7 @@ class Trainer:
         path = self.weights(course, examples).with_suffix(".onnx")
         if not path.exists():
             windows = real_windows(examples, self.optics)
-            onnx = export_encoder(trained.encoder, trained.patches, windows)
+            onnx = export_encoder(trained.encoder, self.optics, windows)
             with replacing_file(path) as partial:
                 partial.write_bytes(onnx)
         return Network(self.optics, OnnxEncoder(path.read_bytes()), export_head(trained))
