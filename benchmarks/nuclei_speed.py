@@ -23,7 +23,8 @@ from lobule.slides import open_slide
 
 # The families that we share, on one channel where we measure eight.
 HISTOMICSTK = """
-import sys, time, numpy
+import sys, time, warnings, numpy
+warnings.warn = lambda *_, **__: None  # printing thousands of deprecations is not its work
 from histomicstk.features import compute_nuclei_features
 saved = dict(numpy.load(sys.argv[1]))
 start = time.perf_counter()

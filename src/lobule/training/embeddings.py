@@ -48,7 +48,10 @@ class RememberingEncoder:
 
 
 class _RestainingEncoder:
-    """Sees each window restained, mirrored and turned, and answers in its true orientation."""
+    """Sees each window restained, mirrored and turned, and answers in its true orientation.
+
+    An encoder that can skim does so, which is one more variation and takes half the time.
+    """
 
     def __init__(self, encoder: Encodes) -> None:
         self.encoder, self.onnx = encoder, encoder.onnx
@@ -57,7 +60,7 @@ class _RestainingEncoder:
         random = np.random.default_rng(int(pixels.sum()))
         turns = int(random.integers(4))
         varied = np.ascontiguousarray(np.rot90(restain(pixels, random), turns)[::-1])
-        return np.rot90(self.encoder(varied, skim)[::-1], -turns)
+        return np.rot90(self.encoder(varied, skim=True)[::-1], -turns)
 
 
 def embed_example(

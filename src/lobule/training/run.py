@@ -108,7 +108,7 @@ def _recipe(
         return FrozenRecipe(
             manifest.encoder,
             lambda _: encoder,
-            manifest.optics,
+            replace(manifest.optics, views=1),  # a second look would add half to the training time
             manifest.trained_on,
             space,
             progress,
