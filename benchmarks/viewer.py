@@ -36,6 +36,11 @@ from lobule.tables import write_table
 CONNECTIONS, TILES_PER_LEVEL, STARTS, LONG_LIST = 4, 80, 5, 10_000
 TILE_TIMES = """performance.getEntriesByType('resource')
     .filter(entry => entry.name.includes('api/tile')).map(entry => entry.duration)"""
+# Playwright's own waiting polls up to 500 ms apart. Two frames later, the tiles have been painted.
+FIRST_VIEW = """window.firstView = new Promise(done => new MutationObserver(() => {
+    if (document.querySelector('#stage[aria-busy=false]'))
+        requestAnimationFrame(() => requestAnimationFrame(() => done(performance.now())));
+}).observe(document, {subtree: true, attributeFilter: ['aria-busy']}))"""
 SCROLL_AND_SEARCH = """() => {
     const timed = (action) => {
         const start = performance.now();
@@ -91,12 +96,13 @@ def first_views(browser: Browser, out: Path, slide: str) -> None:
     starts, views = [], []
     for _ in range(STARTS):
         with tab(browser) as page:
+            page.add_init_script(FIRST_VIEW)
             start = time.perf_counter()
             with serving(out) as address:
                 starts.append(1000 * (time.perf_counter() - start))
                 page.goto(f"{address}#{urlencode({'slide': slide})}", wait_until="commit")
                 page.wait_for_selector("#stage[aria-busy=false]")
-                views.append(page.evaluate("performance.now()"))
+                views.append(page.evaluate("window.firstView"))
     tell("Command to printed address", starts)
     tell("First view (target 1000)", views)
 
