@@ -162,7 +162,8 @@ class CafeModel(Stored):
                 "better than chance at this site. More cases may."
             )
         if SURE_BELOW < probability < SURE_ABOVE:
-            return f"The model is unsure: the probability of {self.labels[1]} is {probability:.2f}."
+            graver = self.labels[1].replace("dcis", "DCIS")
+            return f"The model is unsure: the probability of {graver} is {probability:.2f}."
         return ""
 
     def _oddest_feature(self, case: Values) -> str:

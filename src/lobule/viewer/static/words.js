@@ -28,7 +28,10 @@ export function percent(share) {
   return share < 0.005 ? "<1%" : `${Math.round(share * 100)}%`;
 }
 
-export const area = (mm2) => `${mm2 >= 100 ? Math.round(mm2) : Number(mm2.toPrecision(2))} mm²`;
+export function area(mm2) {
+  if (mm2 > 0 && mm2 < 0.01) return "<0.01 mm²";
+  return `${mm2 >= 100 ? Math.round(mm2) : Number(mm2.toPrecision(2))} mm²`;
+}
 export const count = (number) => number.toLocaleString("en");
 export const slides = (number) => `${count(number)} slide${number === 1 ? "" : "s"}`;
 
