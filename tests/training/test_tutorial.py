@@ -6,7 +6,7 @@ import re
 import runpy
 from pathlib import Path
 
-from lobule.report import read_result
+from lobule.report import read_heatmap, read_result
 
 TUTORIAL = (Path(__file__).parents[2] / "docs/tutorial.md").read_text(encoding="utf-8")
 
@@ -35,3 +35,7 @@ def test_the_tutorial_runs(shared, data, tmp_path, run_lobule):
     assert (list(report["by"]), list(report["readers"])) == (["section"], ["reader_1"])
     result = read_result(tmp_path / "out/s12")
     assert (result.diagnosis, result.status) == ("invasive", "review")
+    heatmap = read_heatmap(tmp_path / "out/s12")
+    nearly_glass = heatmap.probabilities[heatmap.read & (heatmap.tissue < 0.05)]
+    assert len(nearly_glass) > 10
+    assert (nearly_glass.argmax(axis=-1) == 0).mean() > 0.9

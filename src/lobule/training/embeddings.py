@@ -18,6 +18,7 @@ from lobule.training.stains import restain
 from lobule.training.workspace import Arrays, Workspace, digest
 
 LEAST_COVER = 0.25
+GLASS_COVER = 0.1
 
 
 class RememberingEncoder:
@@ -75,6 +76,9 @@ def embed_example(
 
 def _embed(example: Example, plain: Network, varied: Network) -> Arrays:
     cover, targets = example.cover(), example.patch_targets()
+    if example.label == "normal" or (targets >= 0).any():
+        # A head that never saw the glass at the tissue's edge may call it anything.
+        targets = np.where((targets < 0) & (cover > 0) & (cover < GLASS_COVER), 0, targets)
     wanted = (cover >= min(LEAST_COVER, cover.max())) | (targets >= 0)
     windows = windows_over(wanted, plain.optics)
     embeddings, found = [], []
