@@ -183,6 +183,16 @@ def test_a_review_survives_a_kill_and_is_exported(page, out, start_viewer):
     assert (case.id, case.label, case.annotations.exists()) == ("c-missed", "invasive", True)
 
 
+def test_quick_keys_each_take_their_step(page, out, start_viewer):
+    open_slide(page, start_viewer(out), "c-missed")
+    expect(page.locator("#position")).to_contain_text("1 of")
+    page.evaluate("""() => {
+        for (const key of 'jjjk')
+            document.body.dispatchEvent(new KeyboardEvent('keydown', {key, bubbles: true}));
+    }""")
+    expect(page.locator("#position")).to_contain_text("3 of")
+
+
 def test_one_tab_never_overwrites_another_unseen(page, out, start_viewer):
     viewer, other = start_viewer(out), page.context.new_page()
     for tab in (page, other):

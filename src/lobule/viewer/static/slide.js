@@ -1,6 +1,6 @@
 // The page of one slide: loads its findings and hands them to the parts that show them.
 
-import { recordPlace, slideLink } from "./address.js";
+import { readAddress, recordPlace, slideLink } from "./address.js";
 import { get } from "./api.js";
 import { $, complain, toast } from "./dom.js";
 import * as findings from "./findings.js";
@@ -89,7 +89,8 @@ function showPosition() {
 }
 
 function step(direction) {
-  const other = neighbours(id)[direction];
+  // The address changes at once and `id` a moment later, which a quick second key would beat.
+  const other = neighbours(readAddress().id)[direction];
   if (other !== undefined) location.hash = slideLink(other);
   else if (direction === "next") toast("This is the last slide of the list.");
 }
