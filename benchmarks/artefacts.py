@@ -30,6 +30,7 @@ from lobule.tissue.shapes import grown
 HAEMATOXYLIN, EOSIN, DAB = (0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 0.78)
 PENS = {"green": (40, 150, 125), "blue": (35, 60, 170), "black": (30, 30, 32), "red": (200, 35, 50)}
 WINDOW_UM, WINDOW_MPP = 410, 1.8
+FIELD = Box(0, 0, 819.2, 614.4)  # of a BACH image, as make_slide.py crops it
 
 
 class InMemory(Pyramid):

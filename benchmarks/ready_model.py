@@ -14,14 +14,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from artefacts import Field, share
+from artefacts import FIELD, Field, share
 from build_ready_model import FOLDS, LOOK_ALIKES, BothWays
 
 from lobule.cohorts import assign_folds, read_cohort
 from lobule.evaluation.metrics import score_observations
 from lobule.evaluation.observations import observe
 from lobule.evaluation.outputs import in_words
-from lobule.geometry import Box, Floats
+from lobule.geometry import Floats
 from lobule.heatmap import Heatmap
 from lobule.model.slide_stage import SlideStage, slide_features
 from lobule.patches import Network, read_patches
@@ -38,7 +38,6 @@ from lobule.training.network.export import write_float32
 from lobule.training.second_stage import SecondStage
 from lobule.training.workspace import Workspace
 
-FIELD_UM = (819.2, 614.4)  # as make_slide.py crops them
 NORMAL_FIELDS, LESION_FIELDS, SLIDES_OF_A_CLASS = 20, 2, 2
 
 
@@ -109,7 +108,7 @@ def assembled(work: Path) -> None:
         fields = [[], [], [], []]
         for example in (held.example for held in folds.bach if held.example.fold == fold):
             with example.open() as slide:
-                fields[example.target].append(slide.read(Box(0, 0, *FIELD_UM), network.optics.mpp))
+                fields[example.target].append(slide.read(FIELD, network.optics.mpp))
         for target in filter(lambda target: fields[target], list(range(4)) * SLIDES_OF_A_CLASS):
             normal = np.resize(random.permutation(len(fields[0])), NORMAL_FIELDS)
             lesions = np.resize(random.permutation(len(fields[target])), LESION_FIELDS)

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import shapely
-from artefacts import Field
+from artefacts import FIELD, Field
 
 from lobule.cohorts import read_cohort
 from lobule.diagnosis.examination import examine
@@ -25,7 +25,6 @@ from lobule.outlines import read_outlines
 from lobule.patches.network import Encodes
 from lobule.slides import Slide, open_slide
 
-FIELD = Box(0, 0, 819.2, 614.4)
 ROWS, COLUMNS, SLIDES_OF_A_KIND = 10, 8, 8
 # The background, the focus, and its fields of 0.5 mm².
 KINDS = [

@@ -49,10 +49,7 @@ class RememberingEncoder:
 
 
 class _RestainingEncoder:
-    """Sees each window restained, mirrored and turned, and answers in its true orientation.
-
-    An encoder that can skim does so, which is one more variation and takes half the time.
-    """
+    """Sees each window restained, mirrored and turned, and answers in its true orientation."""
 
     def __init__(self, encoder: Encodes) -> None:
         self.encoder, self.onnx = encoder, encoder.onnx
@@ -61,7 +58,7 @@ class _RestainingEncoder:
         random = np.random.default_rng(int(pixels.sum()))
         turns = int(random.integers(4))
         varied = np.ascontiguousarray(np.rot90(restain(pixels, random), turns)[::-1])
-        return np.rot90(self.encoder(varied, skim=True)[::-1], -turns)
+        return np.rot90(self.encoder(varied, skim)[::-1], -turns)
 
 
 def embed_example(
@@ -81,9 +78,11 @@ def _embed(example: Example, plain: Network, varied: Network) -> Arrays:
         targets = np.where((targets < 0) & (cover > 0) & (cover < GLASS_COVER), 0, targets)
     wanted = (cover >= min(LEAST_COVER, cover.max())) | (targets >= 0)
     windows = windows_over(wanted, plain.optics)
+    # Where the encoder can skim, that is one more variation and takes half the time.
+    skimmed = [window._replace(skim=True) for window in windows]
     embeddings, found = [], []
     with example.open() as slide:
-        sights = zip(look(slide, plain, windows), look(slide, varied, windows), strict=True)
+        sights = zip(look(slide, plain, windows), look(slide, varied, skimmed), strict=True)
         for first, second in sights:
             if first.embeddings is not None and second.embeddings is not None:
                 place, part = overlap(first.window, plain.optics, cover.shape)
