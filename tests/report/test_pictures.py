@@ -7,7 +7,7 @@ from lobule.geometry import Box
 from lobule.heatmap import Heatmap
 from lobule.heatmap.picture import colour_attention, colour_patches, draw_heatmap
 from lobule.labels import DIAGNOSES
-from lobule.report.telling import choose_patches
+from lobule.report.evidence import choose_patches
 from lobule.report.templating import area, percent
 from lobule.report.views import scale_bar
 
@@ -65,7 +65,7 @@ def test_a_lone_suspicious_focus_is_shown_beside_a_benign_diagnosis():
 
 
 @given(st.integers(0, 10**6), st.integers(1, 25), st.sampled_from(DIAGNOSES))
-def test_telling_patches_were_read_and_start_with_the_diagnosis(seed, side, diagnosis):
+def test_evidence_patches_were_read_and_start_with_the_diagnosis(seed, side, diagnosis):
     calls = np.random.default_rng(seed).integers(-1, 4, (side, side))
     calls[0, 0] = 0
     choices = choose_patches(heatmap_of(calls), diagnosis, DIAGNOSES)

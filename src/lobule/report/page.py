@@ -11,7 +11,7 @@ from lobule.heatmap.picture import colour_attention, colour_patches, cut
 from lobule.model import Model
 from lobule.outlines import Outline
 from lobule.report import views
-from lobule.report.telling import telling_patches
+from lobule.report.evidence import evidence_patches
 from lobule.report.templating import render
 from lobule.slides import Slide
 
@@ -30,7 +30,7 @@ class Place(NamedTuple):
 def render_report(slide: Slide, model: Model, examination: Examination, whole: views.View) -> str:
     result, tissue, heatmap = examination.result, examination.tissue, examination.heatmap
     view = views.view_of_tissue(slide, tissue, whole)
-    patches = telling_patches(slide, model, heatmap, result)
+    patches = evidence_patches(slide, model, heatmap, result)
     left_out_mm2 = {
         views.LEFT_OUT[kind]: mask.sum() * tissue.mpp**2 / UM2_PER_MM2
         for kind, mask in tissue.artefacts.items()

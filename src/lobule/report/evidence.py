@@ -34,7 +34,7 @@ class Choice(NamedTuple):
     diagnosis: Diagnosis  # what the patch is shown as evidence of
 
 
-class TellingPatch(NamedTuple):
+class EvidencePatch(NamedTuple):
     diagnosis: Diagnosis
     box: Box
     probabilities: dict[Diagnosis, float]
@@ -72,13 +72,13 @@ def _best(heatmap: Heatmap, diagnosis: Diagnosis) -> Iterator[Choice]:
         scores[rows, max(column - apart, 0) : column + apart + 1] = 0
 
 
-def telling_patches(
+def evidence_patches(
     slide: Slide, model: Model, heatmap: Heatmap, result: Result
-) -> list[TellingPatch]:
+) -> list[EvidencePatch]:
     """The chosen patches in their surroundings at full resolution, each with its Grad-CAM."""
     assert result.diagnosis is not None
 
-    def read(choice: Choice) -> TellingPatch | None:
+    def read(choice: Choice) -> EvidencePatch | None:
         box = heatmap.box(choice.row, choice.column)
         around = _around(box, slide.bounds)
         mpp = max(min(slide.mpp_x, slide.mpp_y), around.width / MOST_PIXELS)
@@ -89,7 +89,7 @@ def telling_patches(
             return None
         chances = heatmap.probabilities[choice.row, choice.column].tolist()
         probabilities = dict(zip(DIAGNOSES, chances, strict=True))
-        return TellingPatch(choice.diagnosis, box, probabilities, View(pixels, around), attention)
+        return EvidencePatch(choice.diagnosis, box, probabilities, View(pixels, around), attention)
 
     rivals = {*result.differential, *(lesion.diagnosis for lesion in result.lesions)}
     choices = choose_patches(heatmap, result.diagnosis, rivals)

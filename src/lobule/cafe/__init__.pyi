@@ -1,0 +1,14 @@
+from .cases import Cases as Cases
+from .cases import read_cases as read_cases
+from .model import CafeModel as CafeModel
+from .model import Driver as Driver
+from .model import Prediction as Prediction
+from .prediction import predict_cafe as predict_cafe
+from .storage import load_cafe_model as load_cafe_model
+from .storage import save_cafe_model as save_cafe_model
+from .study.compare import compare_cafe as compare_cafe
+from .study.reproduce import reproduce_cafe as reproduce_cafe
+from .training import calibrate_cafe as calibrate_cafe
+from .training import calibrate_to as calibrate_to
+from .training import fit_cafe as fit_cafe
+from .training import train_cafe as train_cafe
