@@ -13,8 +13,8 @@ import numpy as np
 import shapely
 import tifffile
 
-from lobule.files import replacing_file
 from lobule.outlines import read_outlines
+from lobule.store.files import replacing_file
 
 # As make_slide.py writes a slide: 0.2 µm/px, and levels at these steps.
 TILE, STEPS = 256, (1, 4, 16)

@@ -19,11 +19,11 @@ from ready_cohort import write_cohorts
 from lobule.cli.terminal import progress_bars
 from lobule.cohorts import read_cohort, record_training
 from lobule.evaluation.outputs import in_words
-from lobule.files import replacing_folder
 from lobule.model import READY, load_model, save_model
 from lobule.model.folder import CARD
 from lobule.model.manifest import TrainedOn
 from lobule.progress import Progress
+from lobule.store.files import replacing_folder
 from lobule.training.examples import Example
 from lobule.training.network.finetune import FinetuneRecipe
 from lobule.training.options import Options

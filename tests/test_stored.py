@@ -34,6 +34,8 @@ def test_a_result_opens_whole(stored):
     result, heatmap = read_result(stored / "out/dark"), read_heatmap(stored / "out/dark")
     assert (result.diagnosis, result.status, len(result.features)) == ("invasive", "ok", 72)
     assert [(lesion.width, lesion.height) for lesion in result.lesions] == [(512, 384)]
+    assert [(lesion.number, lesion.size_mm) for lesion in result.lesions] == [(1, 0.512)]
+    assert result.p_cancer == pytest.approx(0.999999998, abs=1e-12)
     assert heatmap.areas_mm2.sum() == pytest.approx(0.196608)
 
 

@@ -15,3 +15,11 @@ class DamagedRegionError(SlideError):
 
 class RefusalError(LobuleError):
     """The image was read, but holds no H&E tissue: status `refused`."""
+
+
+class SetupError(LobuleError):
+    """What is wrong would fail every slide, so a run stops."""
+
+
+class OutputError(SetupError):
+    """The output folder cannot take a result."""

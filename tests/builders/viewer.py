@@ -10,10 +10,11 @@ from urllib.parse import urlencode
 
 import numpy as np
 import shapely
+from builders.results import result_of as answer
 from builders.slides import write_svs, write_tiff
 
 from lobule.cohorts import fingerprint
-from lobule.diagnosis.result import Lesion, Result, Source
+from lobule.diagnosis.result import Lesion, Source
 from lobule.heatmap.grid import Heatmap
 from lobule.labels import DIAGNOSES
 from lobule.outlines import Outline, write_geojson
@@ -41,14 +42,6 @@ def marked_slide(path, mpp=(0.5, 0.5), seed=0):
     return write_tiff(path, pixels, mpp)
 
 
-def answer(slide_id, diagnosis, status="ok", probability=0.85, **more):
-    rest = (1 - probability) / 3
-    shares = {f"p_{name}": probability if name == diagnosis else rest for name in DIAGNOSES}
-    more.setdefault("settings", {"fingerprint": f"of {slide_id}"})
-    shares = shares if diagnosis else {}
-    return Result(slide=slide_id, status=status, diagnosis=diagnosis, **shares, **more)
-
-
 def store(out, result):
     folder = out / result.slide
     folder.mkdir(parents=True, exist_ok=True)
@@ -72,6 +65,7 @@ def store_slide(out, path, diagnosis="invasive", lesions=None, origin=(0, 0), **
         x, y = column * width, row * height
         outlines.append(Outline(name, shapely.box(x, y, x + width, y + height)))
         box = {"x": x, "y": y, "width": width, "height": height}
+        box |= {"number": len(listed) + 1, "size_mm": 0.14}
         listed.append(Lesion(diagnosis=name, probability=0.91, area_mm2=0.01, **box))
     settings = {"fingerprint": fingerprint(path), "mpp": None}
     folder = store(

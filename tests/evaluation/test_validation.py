@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from builders.results import result_of
 from builders.slides import draw_tissue, write_tiff
 from shapely import box
 
 from lobule.cohorts import Case, CohortError
-from lobule.diagnosis.result import Result
 from lobule.errors import LobuleError
 from lobule.evaluation import write_validation
 from lobule.evaluation.embedding import project
@@ -23,9 +23,9 @@ HOSTILE = "=1+1<script>alert(1)</script>"
 
 def answer(name, diagnosis, status="ok"):
     if diagnosis is None:
-        return Result(slide=name, status="failed", reason=f"{HOSTILE} is empty.")
+        return result_of(name, None, "failed", reason=f"{HOSTILE} is empty.")
     chances = {f"p_{other}": 0.7 if other == diagnosis else 0.1 for other in DIAGNOSES}
-    return Result(slide=name, status=status, diagnosis=diagnosis, **chances)
+    return result_of(name, diagnosis, status, **chances)
 
 
 def case(name, label, **columns):

@@ -37,7 +37,10 @@ def test_a_damaged_or_missing_file_is_named(folder, name):
 
 
 def test_a_newer_format_asks_for_an_upgrade(folder):
-    manifest = json.loads((folder / "manifest.json").read_bytes()) | {"format_version": 2, "new": 1}
+    manifest = json.loads((folder / "manifest.json").read_bytes()) | {
+        "format_version": 99,
+        "new": 1,
+    }
     (folder / "manifest.json").write_text(json.dumps(manifest), encoding="utf-8")
     with pytest.raises(LobuleError, match="Upgrade"):
         load_model(folder)

@@ -65,11 +65,18 @@ def box_of(patch):
 
 def test_the_result_has_what_scripts_rely_on(folder):
     result = json.loads((folder / "result.json").read_text(encoding="utf-8"))
-    assert (result["format_version"], result["slide"]) == (1, "biopsy")
+    assert (result["format_version"], result["slide"]) == (2, "biopsy")
     assert len(result["features"]) == 72
     assert result["areas_mm2"]["invasive"] == pytest.approx(LESION.area / 1e6, rel=0.1)
     assert result["model_hash"]
     assert {"mpp", "second_opinion", "version", "fingerprint"} <= set(result["settings"])
+
+
+def test_a_lesion_has_a_number_and_its_greatest_extent(folder):
+    result = read_result(folder)
+    [lesion] = result.lesions
+    assert (lesion.number, lesion.size_mm) == (1, pytest.approx(0.64))  # across 512 × 384 µm
+    assert result.p_cancer == pytest.approx(result.p_dcis + result.p_invasive)
 
 
 def test_patches_cover_the_tissue_and_find_the_lesion(folder):
@@ -190,7 +197,7 @@ def test_a_damaged_file_is_read_or_clearly_refused(folder, name, read, place, ju
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
-    (tmp_path / "result.json").write_text('{"format_version": 2}', encoding="utf-8")
+    (tmp_path / "result.json").write_text('{"format_version": 99}', encoding="utf-8")
     np.savez(tmp_path / "heatmap.npz", format_version=2)
     for read in (read_result, read_heatmap):
         with pytest.raises(LobuleError, match="Upgrade Lobule"):

@@ -8,7 +8,8 @@ import pytest
 from builders.colour_model import write_colour_model
 from builders.runs import assert_sound, contents_of, identity_of, rows_of
 
-from lobule import LobuleError, Result
+from lobule import LobuleError
+from lobule.diagnosis.result import Undiagnosed
 from lobule.report import read_result
 from lobule.runs import listings, work
 
@@ -179,7 +180,7 @@ def test_the_users_own_cohort_table_may_be_in_the_output_folder(run, slide):
 
 def test_a_newer_result_is_not_replaced(run, slide, out):
     run(slide("a"))
-    (out / "a" / "result.json").write_text(json.dumps({"format_version": 2}), encoding="utf-8")
+    (out / "a" / "result.json").write_text(json.dumps({"format_version": 99}), encoding="utf-8")
     with pytest.raises(LobuleError, match="Upgrade"):
         run(slide("a"))
     run(slide("b"))
@@ -192,7 +193,7 @@ def test_the_summary_costs_the_same_for_each_slide_however_many(tmp_path, monkey
     ids = [str(number) for number in range(5000)]
     summary = listings.Summary(tmp_path, ids)
     for name in ids:
-        summary.record(Result(slide=name, status="failed"))
+        summary.record(Undiagnosed(slide=name, status="failed"))
     summary.finish()
     assert len(written) < 30 * len(ids)
     assert [row[0] for row in written[-len(ids) :]] == ids

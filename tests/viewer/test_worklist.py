@@ -62,7 +62,7 @@ def test_a_scan_that_runs_out_of_time_carries_on(desk):
     [
         lambda text: text[:50],
         lambda text: "[]",
-        lambda text: text.replace('"format_version": 1', '"format_version": 2'),
+        lambda text: text.replace('"format_version": 2', '"format_version": 99'),
         lambda text: json.dumps(json.loads(text) | {"p_dcis": float("nan")}),
         lambda text: json.dumps(json.loads(text) | {"settings": {"mpp": []}}),
         None,

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from lobule.cafe.model import FORMAT_VERSION, CafeModel, Site
 from lobule.errors import LobuleError
-from lobule.files import replacing_file
+from lobule.store.files import replacing_file
 
 MODEL_FILE, CARD_FILE = "cafe.json", "cafe.md"
 _MOST_BYTES = 50_000_000

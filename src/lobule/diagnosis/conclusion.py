@@ -2,14 +2,14 @@
 
 from lobule.diagnosis.doubts import doubts
 from lobule.diagnosis.findings import Findings
-from lobule.diagnosis.result import Result
+from lobule.diagnosis.result import Conclusion, p_cancer_of
 from lobule.heatmap.features import paper_features
 from lobule.heatmap.lesions import areas_by_diagnosis
 from lobule.model import Model
 from lobule.model.slide_stage import slide_features
 
 
-def conclude(slide_id: str, findings: Findings, model: Model) -> Result:
+def conclude(slide_id: str, findings: Findings, model: Model) -> Conclusion:
     calibration, heatmap = model.manifest.calibration, findings.heatmap
     raw = model.slide_stage.probabilities(slide_features(heatmap))
     probabilities = calibration.probabilities(raw)
@@ -17,10 +17,11 @@ def conclude(slide_id: str, findings: Findings, model: Model) -> Result:
     unfamiliarity = model.familiarity.distance(findings.sample)
     reason = " ".join(doubts(findings, differential, unfamiliarity, model.manifest))
     normal, benign, dcis, invasive = probabilities.tolist()
-    return Result(
+    return Conclusion(
         slide=slide_id,
         status="review" if reason else "ok",
         diagnosis=differential[0],
+        p_cancer=p_cancer_of(dcis, invasive),
         p_normal=normal,
         p_benign=benign,
         p_dcis=dcis,

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
+from pydantic_core import to_jsonable_python
 
 from lobule.diagnosis.conclusion import conclude
 from lobule.diagnosis.findings import gather_findings
-from lobule.diagnosis.result import Lesion, Result, Source
+from lobule.diagnosis.result import Conclusion, Diagnosed, Lesion, Settings, Source
+from lobule.geometry import Mask
 from lobule.heatmap import Heatmap
 from lobule.heatmap.lesions import Area, find_lesions
 from lobule.model import Model
@@ -24,7 +26,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Examination:
-    result: Result
+    result: Diagnosed
     tissue: Tissue
     heatmap: Heatmap
     outlines: list[Outline]  # one for each of the result's lesions
@@ -37,40 +39,49 @@ def examine(
     model: Model,
     progress: Progress = silent,
     second_opinion: bool = True,
+    settings: Settings | None = None,
 ) -> Examination:
-    """Raises SlideError if the slide cannot be read, and RefusalError if it is not H&E tissue."""
+    """Diagnose an open slide; `settings` are only recorded in the result.
+
+    Raises SlideError if the slide cannot be read, and RefusalError if it is not H&E tissue.
+    """
     progress("Finding the tissue", 0, 1)
     tissue = find_tissue(slide)
     progress("Finding the tissue", 1, 1)
     reading = read_patches(slide, tissue, model.network, progress)
-    result = conclude(slide_id, gather_findings(slide, tissue, reading), model)
+    conclusion = conclude(slide_id, gather_findings(slide, tissue, reading), model)
+    tissue = _less_what_went_unread(tissue, reading)
 
-    areas = find_lesions(reading.heatmap)
-    outlines = [_outline(area, slide) for area in areas]
-    located = {
-        "lesions": list(map(_lesion, areas, outlines)),
-        "source": _source(slide),
-        "settings": {"optics": asdict(model.network.optics)},
-    }
-    examination = Examination(
-        result.model_copy(update=located), _marked(tissue, reading), reading.heatmap, outlines
-    )
-    if second_opinion and result.diagnosis in ("benign", "dcis"):
+    opinion = None
+    if second_opinion and conclusion.diagnosis in ("benign", "dcis"):
+        from lobule.diagnosis.second_opinion import ask_cafe
+
         progress("Measuring nuclei", 0, 1)
-        examination = _with_second_opinion(examination, slide, model.network.threads)
+        opinion = ask_cafe(slide, tissue, reading.heatmap, model.network.threads)
         progress("Measuring nuclei", 1, 1)
-    return examination
+        conclusion = _heeding(opinion, conclusion)
+
+    outlines, lesions = [], []
+    for number, area in enumerate(find_lesions(reading.heatmap), start=1):
+        outlines.append(_outline(area, slide))
+        lesions.append(_lesion(number, area, outlines[-1], slide))
+    result = Diagnosed(
+        **dict(conclusion),
+        lesions=lesions,
+        second_opinion=opinion.summary.model_dump(mode="json") if opinion else None,
+        source=_source(slide),
+        settings=Settings(optics=asdict(model.network.optics)) | (settings or Settings()),
+    )
+    return Examination(result, tissue, reading.heatmap, outlines, opinion)
 
 
-def _with_second_opinion(examination: Examination, slide: Slide, threads: int) -> Examination:
-    from lobule.diagnosis.second_opinion import ask_cafe
-
-    result = examination.result
-    opinion = ask_cafe(slide, examination.tissue, examination.heatmap, threads)
-    changes: dict[str, object] = {"second_opinion": opinion.summary.model_dump(mode="json")}
-    if result.diagnosis and (objection := opinion.summary.disagreement(result.diagnosis)):
-        changes |= {"status": "review", "reason": f"{objection} {result.reason}".strip()}
-    return replace(examination, result=result.model_copy(update=changes), second_opinion=opinion)
+def _heeding(opinion: "SecondOpinion", conclusion: Conclusion) -> Conclusion:
+    objection = opinion.summary.disagreement(conclusion.diagnosis)
+    if not objection:
+        return conclusion
+    unchanged = conclusion.model_dump(exclude={"status", "reason"})
+    reason = f"{objection} {conclusion.reason}".strip()
+    return Conclusion(**unchanged, status="review", reason=reason)
 
 
 def _outline(area: Area, slide: Slide) -> Outline:
@@ -79,17 +90,25 @@ def _outline(area: Area, slide: Slide) -> Outline:
     return Outline(area.diagnosis, shapely.clip_by_rect(shape, 0, 0, *size))
 
 
-def _lesion(area: Area, outline: Outline) -> Lesion:
+def _lesion(number: int, area: Area, outline: Outline, slide: Slide) -> Lesion:
     left, top, right, bottom = map(round, outline.shape.bounds)
     return Lesion(
+        number=number,
         diagnosis=area.diagnosis,
         probability=area.probability,
         area_mm2=area.area_mm2,
+        size_mm=_greatest_extent_um(outline, slide) / 1000,
         x=left,
         y=top,
         width=right - left,
         height=bottom - top,
     )
+
+
+def _greatest_extent_um(outline: Outline, slide: Slide) -> float:
+    """The distance between the two points of the outline that lie furthest apart."""
+    corners = shapely.get_coordinates(outline.shape.convex_hull) * (slide.mpp_x, slide.mpp_y)
+    return float(np.linalg.norm(corners[:, None] - corners, axis=-1).max())
 
 
 def _source(slide: Slide) -> Source:
@@ -99,19 +118,24 @@ def _source(slide: Slide) -> Source:
         height=slide.height,
         mpp_x=slide.mpp_x,
         mpp_y=slide.mpp_y,
-        details=slide.details,
+        details=to_jsonable_python(slide.details),
     )
 
 
-def _marked(tissue: Tissue, reading: Reading) -> Tissue:
+def _less_what_went_unread(tissue: Tissue, reading: Reading) -> Tissue:
     """The tissue, with the blur and damage that only reading it revealed."""
     mask, artefacts = tissue.mask, dict(tissue.artefacts)
     for cause, lost in reading.left_out.items():
         if lost.any():
-            patches = [
-                np.minimum((np.arange(size) + 0.5) * tissue.mpp // reading.heatmap.patch_um, last)
-                for size, last in zip(mask.shape, np.array(lost.shape) - 1, strict=True)
-            ]
-            spoilt = mask & (lost > 0)[np.ix_(*(index.astype(int) for index in patches))]
-            mask, artefacts[cause] = mask & ~spoilt, artefacts[cause] | spoilt
+            spoilt = mask & _on_pixels(lost > 0, reading.heatmap.patch_um, tissue)
+            mask = mask & ~spoilt
+            artefacts[cause] = artefacts[cause] | spoilt
     return replace(tissue, mask=mask, artefacts=artefacts)
+
+
+def _on_pixels(patches: Mask, patch_um: float, tissue: Tissue) -> Mask:
+    """For each pixel of the tissue's mask, the value of the patch that holds its centre."""
+    for axis, size in enumerate(tissue.mask.shape):
+        centres_um = (np.arange(size) + 0.5) * tissue.mpp
+        patches = patches.take((centres_um // patch_um).astype(int), axis, mode="clip")
+    return patches

@@ -13,9 +13,9 @@ from lobule.evaluation.intervals import Figure
 from lobule.evaluation.metrics import Scores
 from lobule.evaluation.observations import LABELS
 from lobule.evaluation.pictures import OUTLINE_COLOURS
-from lobule.files import replacing_file
 from lobule.labels import DIAGNOSES, TITLES
 from lobule.report import templating
+from lobule.store.files import replacing_file
 from lobule.tables import write_table
 
 FORMAT, FORMAT_VERSION = "lobule-evaluation", 1

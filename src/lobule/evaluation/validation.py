@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lobule.cohorts import Case, patients_of
-from lobule.diagnosis.result import Result
+from lobule.diagnosis.result import Answer
 from lobule.errors import LobuleError
 from lobule.evaluation.columns import Columns, choose_columns, in_natural_order
 from lobule.evaluation.embedding import map_patches
@@ -29,7 +29,7 @@ WORST_SLIDES, OUTLINED_SLIDES_SHOWN = 12, 20
 
 def write_validation(
     cases: Sequence[Case],
-    results: Sequence[Result],
+    results: Sequence[Answer],
     out: str | Path,
     *,
     name: str = "",
@@ -87,7 +87,7 @@ def write_validation(
     maps = map_patches(sample, network, progress) if network and sample else None
     progress("Writing the report", 0, 1)
 
-    def pictured(shown: Sequence[Case]) -> list[tuple[Case, Result, Pair | None]]:
+    def pictured(shown: Sequence[Case]) -> list[tuple[Case, Answer, Pair | None]]:
         return [(c, answers[c.id], slide_pair(c, heatmaps.get(c.id), labels)) for c in shown]
 
     wrong = survey.worst(report["patches"]["two_classes"]) if report["patches"] else []
@@ -107,7 +107,7 @@ def write_validation(
 
 
 def _observe(
-    cases: Sequence[Case], answers: Mapping[str, Result], patients: Mapping[str, int]
+    cases: Sequence[Case], answers: Mapping[str, Answer], patients: Mapping[str, int]
 ) -> Observations:
     results = [answers[case.id] for case in cases]
     return observe(
@@ -144,7 +144,7 @@ def _survey(
 def _scores(
     scored: Sequence[Case],
     slides: Observations,
-    answers: Mapping[str, Result],
+    answers: Mapping[str, Answer],
     survey: PatchSurvey,
     columns: Columns,
 ) -> Scores:
@@ -177,7 +177,7 @@ def _scores(
 
 
 def _row(
-    case: Case, result: Result, correct: Mapping[str, bool], not_new: Mapping[str, str]
+    case: Case, result: Answer, correct: Mapping[str, bool], not_new: Mapping[str, str]
 ) -> Scores:
     return dict(result) | {
         "patient": case.patient,

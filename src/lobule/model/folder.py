@@ -2,24 +2,24 @@
 
 import hashlib
 import io
-import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from pydantic import ValidationError
 
 from lobule.errors import LobuleError
 from lobule.model.familiarity import Familiarity
-from lobule.model.manifest import FORMAT_VERSION, Manifest
+from lobule.model.manifest import Manifest
 from lobule.model.slide_stage import SlideStage
 from lobule.model.trees import Trees
 from lobule.patches import Head, Network
 from lobule.patches.network import OnnxEncoder, usable_cores
+from lobule.store.formats import Format
 
 READY = Path(__file__).with_name("ready")
 MANIFEST, ENCODER, TREES, ARRAYS = "manifest.json", "encoder.onnx", "trees.json", "arrays.npz"
 CARD = "card.md"
+MANIFEST_FORMAT = Format(Manifest.model_validate, "Copy the model again.")
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,12 @@ class Model:
 
     @property
     def hash(self) -> str:
-        """Covers every file, through the manifest's checksums."""
-        return _checksum(self.manifest.model_dump_json().encode())
+        return hash_of(self.manifest)
+
+
+def hash_of(manifest: Manifest) -> str:
+    """Names a model. It covers every file, through the manifest's checksums."""
+    return _checksum(manifest.model_dump_json().encode())
 
 
 def load_model(folder: str | Path | None = None, threads: int | None = None) -> Model:
@@ -60,15 +64,7 @@ def read_manifest(folder: Path) -> Manifest:
             f"{folder} is not a model: it has no {MANIFEST}. Give a folder that `lobule train` "
             "or `lobule calibrate` wrote."
         )
-    try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] == "lobule-model" and stored["format_version"] > FORMAT_VERSION:
-            raise LobuleError(f"A newer Lobule made the model in {folder}. Upgrade to use it.")
-        return Manifest.model_validate(stored)
-    except (ValidationError, ValueError, KeyError, TypeError, RecursionError):
-        raise LobuleError(
-            f"{path} is damaged, or is not the manifest of a slide model. Copy the model again."
-        ) from None
+    return MANIFEST_FORMAT.read(path)
 
 
 def save_model(model: Model, folder: Path) -> None:

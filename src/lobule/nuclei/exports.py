@@ -8,13 +8,13 @@ import cv2
 import numpy as np
 import shapely
 
-from lobule.files import replacing_file
 from lobule.geometry import Box
 from lobule.nuclei.features import MEASURES
 from lobule.nuclei.finding import Nuclei
 from lobule.nuclei.network import MPP
 from lobule.nuclei.pictures import COUNTED, LEFT_OUT, draw_nuclei, label_mask
 from lobule.slides import Slide
+from lobule.store.files import replacing_file
 
 OUTLINES, TABLE, OVERLAY, MASK = FILES = (
     "nuclei.geojson",

@@ -10,9 +10,9 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from lobule.cohorts import folder_name
 from lobule.errors import LobuleError
-from lobule.files import replacing_file
 from lobule.nuclei.features import FEATURES
 from lobule.nuclei.network import extractor
+from lobule.store.files import replacing_file
 from lobule.tables import write_table
 
 FORMAT_VERSION = 1

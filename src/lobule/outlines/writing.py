@@ -9,9 +9,9 @@ from typing import Any
 import shapely
 from shapely.geometry import mapping
 
-from lobule.files import replacing_file
 from lobule.labels import COLOURS
 from lobule.outlines.outline import Area, Outline, only_area, polygons_of
+from lobule.store.files import replacing_file
 
 _DECIMALS = 2
 _OTHER_COLOUR = (0, 160, 0)

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lobule.diagnosis.result import Result
+from lobule.diagnosis.result import Undiagnosed
 from lobule.outlines import write_asap, write_geojson
 from lobule.report.stored import HEATMAP, RESULT, write_heatmap, write_patches, write_result
 
@@ -42,7 +42,6 @@ def write_outputs(folder: Path, slide: Slide, model: Model, examination: Examina
 
 def _write_for_programs(folder: Path, examination: Examination, origin_px: tuple[int, int]) -> None:
     result, opinion = examination.result, examination.second_opinion
-    assert result.source is not None
     write_result(folder, result)
     write_heatmap(folder, examination.heatmap)
     write_patches(folder / "patches.csv", examination.heatmap, result.source)
@@ -52,7 +51,7 @@ def _write_for_programs(folder: Path, examination: Examination, origin_px: tuple
         opinion.write_nuclei(folder / NUCLEI, origin_px)
 
 
-def write_undiagnosed(folder: Path, result: Result, has_earlier: bool = False) -> None:
+def write_undiagnosed(folder: Path, result: Undiagnosed, has_earlier: bool = False) -> None:
     """The result and report of a `failed` or `refused` slide, which show none of its pixels."""
     from lobule.report.templating import render
 

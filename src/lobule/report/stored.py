@@ -1,6 +1,5 @@
 """The files of a slide's folder that programs read: the result and the heatmap."""
 
-import json
 from pathlib import Path
 from zipfile import BadZipFile
 from zlib import error as ZlibError
@@ -8,20 +7,17 @@ from zlib import error as ZlibError
 import numpy as np
 
 from lobule.cohorts import folder_name
-from lobule.diagnosis.result import Result, Source
+from lobule.diagnosis.result import RESULT_FORMAT, Result, Source
 from lobule.errors import LobuleError
 from lobule.heatmap.grid import Heatmap
 from lobule.labels import DIAGNOSES
+from lobule.store.formats import check_version
 from lobule.tables import write_table
 
-FORMAT_VERSION = 1
+HEATMAP_VERSION = 1
 RESULT = "result.json"
 HEATMAP = "heatmap.npz"
 PROBABILITY_COLUMNS = tuple(f"p_{diagnosis}" for diagnosis in DIAGNOSES)
-
-
-class NewerFormatError(LobuleError):
-    """The file is sound, but a later release wrote it."""
 
 
 def result_folder(out: str | Path, slide_id: str) -> Path:
@@ -35,24 +31,18 @@ def result_folders(out: str | Path) -> list[Path]:
 
 
 def write_result(folder: Path, result: Result) -> None:
-    (folder / RESULT).write_text(result.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    RESULT_FORMAT.write(folder / RESULT, result)
 
 
 def read_result(folder: str | Path) -> Result:
     """Raises LobuleError if the result is missing, damaged or of a newer format."""
-    path = Path(folder) / RESULT
-    try:
-        stored = json.loads(path.read_text(encoding="utf-8"))
-        _check_version(path, stored["format_version"])
-        return Result.model_validate(stored)
-    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
-        raise _damaged(path) from error
+    return RESULT_FORMAT.read(Path(folder) / RESULT)
 
 
 def write_heatmap(folder: Path, heatmap: Heatmap) -> None:
     np.savez_compressed(
         folder / HEATMAP,
-        format_version=FORMAT_VERSION,
+        format_version=HEATMAP_VERSION,
         patch_um=heatmap.patch_um,
         probabilities=heatmap.probabilities,
         tissue=heatmap.tissue,
@@ -64,7 +54,7 @@ def read_heatmap(folder: str | Path) -> Heatmap:
     path = Path(folder) / HEATMAP
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            _check_version(path, int(stored["format_version"]))
+            check_version(path, int(stored["format_version"]), HEATMAP_VERSION)
             return Heatmap(float(stored["patch_um"]), stored["probabilities"], stored["tissue"])
     except (
         OSError,
@@ -76,7 +66,7 @@ def read_heatmap(folder: str | Path) -> Heatmap:
         BadZipFile,
         ZlibError,
     ) as error:
-        raise _damaged(path) from error
+        raise LobuleError(f"{path} is missing or damaged. {RESULT_FORMAT.remedy}") from error
 
 
 def write_patches(path: Path, heatmap: Heatmap, source: Source) -> None:
@@ -95,15 +85,3 @@ def write_patches(path: Path, heatmap: Heatmap, source: Source) -> None:
 
 def _edges(count: int, step: float, limit: int) -> list[int]:
     return [min(round(index * step), limit) for index in range(count + 1)]
-
-
-def _check_version(path: Path, version: int) -> None:
-    if version > FORMAT_VERSION:
-        raise NewerFormatError(
-            f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
-            "Upgrade Lobule."
-        )
-
-
-def _damaged(path: Path) -> LobuleError:
-    return LobuleError(f"{path} is missing or damaged. Diagnose the slide again.")

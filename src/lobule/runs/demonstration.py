@@ -4,10 +4,10 @@ from pathlib import Path
 
 from lobule.diagnosis.result import Result
 from lobule.errors import LobuleError
-from lobule.files import replacing_file
 from lobule.progress import Progress, silent
 from lobule.runs.messages import OutputError
 from lobule.runs.run import diagnose
+from lobule.store.files import replacing_file
 
 SLIDE_NAME = "synthetic-demo.tiff"
 

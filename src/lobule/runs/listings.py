@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lobule.cohorts import Case
 from lobule.cohorts.case import slide_id
-from lobule.diagnosis.result import Result
+from lobule.diagnosis.result import Result, Undiagnosed
 from lobule.errors import LobuleError
 from lobule.report import read_result, result_folder, result_folders
 from lobule.report.stored import PROBABILITY_COLUMNS
@@ -130,7 +130,7 @@ def _row_in(folder: Path) -> Row | None:
     try:
         result = read_result(folder)
     except LobuleError as error:
-        damaged = Result(slide="", status="failed", reason=printable(str(error)))
+        damaged = Undiagnosed(slide="", status="failed", reason=printable(str(error)))
         return _row_of(damaged, folder.name) if (folder / RECEIPT).exists() else None
     renamed = result_folder(folder.parent, result.slide) != folder  # the user's copy of a result
     return _row_of(result, folder.name if renamed else None)

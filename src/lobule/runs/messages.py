@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lobule.diagnosis.result import Result
+from lobule.diagnosis.result import Result, Undiagnosed
 from lobule.errors import LobuleError
 from lobule.labels import Status
 
@@ -51,7 +51,9 @@ class Job:
         }
 
     def undiagnosed(self, status: Status, reason: str, settings: dict[str, Any]) -> Result:
-        return Result(slide=self.id, status=status, reason=printable(reason), settings=settings)
+        return Undiagnosed(
+            slide=self.id, status=status, reason=printable(reason), settings=settings
+        )
 
 
 @dataclass(frozen=True)

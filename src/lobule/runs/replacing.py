@@ -11,9 +11,9 @@ from lobule.diagnosis.result import Result
 from lobule.errors import LobuleError
 from lobule.report import read_result, result_folder
 from lobule.report.outputs import FILES, NUCLEI
-from lobule.report.stored import NewerFormatError
 from lobule.runs.messages import Job
 from lobule.runs.receipt import EARLIER, RECEIPT, intact_files, read_receipt
+from lobule.store.formats import NewerFormatError
 
 _MOST_CLASHES_SHOWN = 10
 

@@ -125,7 +125,7 @@ def _as_run(result: Result, job: Job, settings: dict[str, Any]) -> Result:
     """The result with this run's settings and paths, as it reads back from its file."""
     source = result.source and result.source.model_copy(update={"path": str(job.slide)})
     update = {"slide": job.id, "source": source, "settings": result.settings | settings}
-    return Result.model_validate_json(result.model_copy(update=update).model_dump_json())
+    return type(result).model_validate_json(result.model_copy(update=update).model_dump_json())
 
 
 @contextmanager

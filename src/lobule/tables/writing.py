@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from lobule.files import replacing_file
+from lobule.store.files import replacing_file
 
 # Text that already has apostrophes there is guarded too, so that the guard can be undone.
 _FORMULA = re.compile(r"['\s]*[=+\-@]")

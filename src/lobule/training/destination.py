@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lobule.errors import LobuleError
-from lobule.files import replacing_folder
 from lobule.model.folder import read_manifest
+from lobule.store.files import replacing_folder
 
 VALIDATION = "validation"
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from lobule.cohorts import split_method
 from lobule.diagnosis.conclusion import conclude
-from lobule.diagnosis.result import Result
+from lobule.diagnosis.result import Conclusion
 from lobule.evaluation import write_validation
 from lobule.evaluation.classifiers import compare_classifiers
 from lobule.heatmap import Heatmap
@@ -58,7 +58,7 @@ def validate(
     )
 
 
-def _results(model: Model, second_stage: SecondStage, progress: Progress) -> list[Result]:
+def _results(model: Model, second_stage: SecondStage, progress: Progress) -> list[Conclusion]:
     results, parts = {}, sorted(set(second_stage.parts.tolist()))
     for done, part in enumerate(parts, 1):
         slide_stage, calibration = second_stage.without(part)

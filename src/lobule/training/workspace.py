@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from lobule.errors import LobuleError
-from lobule.files import replacing_file
+from lobule.store.files import replacing_file
 
 Arrays = dict[str, Any]
 

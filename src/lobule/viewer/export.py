@@ -11,11 +11,11 @@ import shapely
 
 from lobule.cohorts import Case
 from lobule.errors import LobuleError
-from lobule.files import replacing_folder
 from lobule.labels import DIAGNOSES, Diagnosis
 from lobule.outlines import Outline, write_geojson
 from lobule.outlines.outline import only_area
 from lobule.report import read_result
+from lobule.store.files import replacing_folder
 from lobule.tables import write_table
 from lobule.viewer.desk import Desk
 from lobule.viewer.findings import origin_of

@@ -13,7 +13,7 @@ import jinja2
 from matplotlib.figure import Figure
 
 from lobule.cafe.storage import check_ours, write_text
-from lobule.files import replacing_file
+from lobule.store.files import replacing_file
 from lobule.tables import write_table
 
 _MANIFEST, _PAGE = "study.json", "report.html"

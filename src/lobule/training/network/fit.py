@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from lobule.files import replacing_file
+from lobule.store.files import replacing_file
 from lobule.training.network.encoders import PatchNetwork
 from lobule.training.network.lesson import Lesson, batch_loss
 from lobule.training.network.sampling import Sampler

@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image
 
 from lobule.errors import DamagedRegionError
-from lobule.files import replacing_file
 from lobule.geometry import Box
 from lobule.patches import Optics
 from lobule.slides import Slide
+from lobule.store.files import replacing_file
 from lobule.training.examples import Example
 from lobule.training.network.sampling import Region
 from lobule.training.targets import UNLABELLED

@@ -11,12 +11,12 @@ import torch
 from safetensors.torch import load_file, load_model, save_model
 
 from lobule.errors import DamagedRegionError, LobuleError
-from lobule.files import replacing_file
 from lobule.geometry import Pixels
 from lobule.patches import Network, Optics
 from lobule.patches.network import OnnxEncoder
 from lobule.patches.windows import read_window, windows_over
 from lobule.progress import Progress
+from lobule.store.files import replacing_file
 from lobule.training.examples import Example
 from lobule.training.network.encoders import PatchNetwork
 from lobule.training.network.export import export_encoder, export_head

@@ -1,0 +1,1 @@
+"""All that Lobule keeps on disk: whose file it is, how it is replaced, and its version."""
