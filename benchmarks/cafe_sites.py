@@ -9,9 +9,8 @@ import numpy as np
 from sklearn.metrics import balanced_accuracy_score
 
 from lobule.cafe import CafeModel, Cases, calibrate_to, fit_cafe, read_cases
-from lobule.cafe.auc import Bootstrap
-from lobule.cafe.folds import deal_folds
 from lobule.cafe.study.script import MGH_CASES
+from lobule.statistics import auc, deal_folds
 
 LOCAL_CASES, DRAWS = 10, 200
 
@@ -36,7 +35,7 @@ def report(name: str, draws: list[np.ndarray]) -> None:
         print(f"  {measure} {median:.2f}{spread}")
     truth, log_odds, ok = np.hstack(draws)
     if len(draws) == 1:
-        print(f"  AUC {Bootstrap(truth == 1, np.arange(len(truth))).auc(log_odds)}")
+        print(f"  AUC {auc(truth == 1, log_odds, range(len(truth)))}")
     for label, side in (("UDH", truth == 0), ("DCIS", truth == 1)):
         sure, wrong = side & (ok == 1), (log_odds >= 0) != truth
         print(

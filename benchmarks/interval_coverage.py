@@ -7,9 +7,9 @@ import numpy as np
 from scipy.stats import norm
 
 from lobule.evaluation.curves import roc
-from lobule.evaluation.intervals import Resampling
 from lobule.evaluation.metrics import balanced_accuracy, kappa
 from lobule.evaluation.observations import Observations
+from lobule.statistics.intervals import Bootstrap
 
 COHORTS = 400
 SHARED = 0.5  # of the variance behind an error, which a patient's slides have in common
@@ -25,12 +25,12 @@ def covered(random, patients, slides, accuracy):
     calls, ones = np.where(luck < norm.ppf(accuracy), labels, wrong), np.ones(len(owner))
     seen = Observations(labels, calls, np.eye(4)[calls], ones > 0, owner, ones)
     scores = luck + np.sqrt(2) * norm.ppf(accuracy) * seen.cancer  # its AUC is `accuracy`
-    resampling = Resampling(owner)
+    bootstrap = Bootstrap(owner)
     pairs = [
-        (resampling.proportion(seen.correct), accuracy),
-        (balanced_accuracy(resampling, seen), accuracy),
-        (kappa(resampling, seen), (accuracy - 0.25) / 0.75),
-        (roc(resampling, scores, seen.cancer, ~seen.cancer)[0], accuracy),
+        (bootstrap.proportion(seen.correct), accuracy),
+        (balanced_accuracy(bootstrap, seen), accuracy),
+        (kappa(bootstrap, seen), (accuracy - 0.25) / 0.75),
+        (roc(bootstrap, scores, seen.cancer, ~seen.cancer)[0], accuracy),
     ]
     return [found["low"] <= truth <= found["high"] for found, truth in pairs]
 

@@ -12,8 +12,8 @@ import numpy as np
 import typer
 
 from lobule.cafe import Cases, Prediction, fit_cafe, read_cases
-from lobule.cafe.auc import Bootstrap
 from lobule.geometry import Floats
+from lobule.statistics import auc, auc_gain
 from lobule.tables import read_table
 
 
@@ -37,7 +37,7 @@ def network_log_odds(path: Path, cases: Cases) -> Floats:
 
 def main(features: Path, network: Path | None = None) -> None:
     cases = read_cases(features, ("benign", "dcis"))
-    truth, bootstrap = cases.positive, Bootstrap(cases.positive, cases.patients)
+    truth, patients = cases.positive, cases.patients
     predictions = cross_validate(cases)
     scores = {"CAFE": np.array([one.log_odds for one in predictions])}
     if network:
@@ -46,13 +46,13 @@ def main(features: Path, network: Path | None = None) -> None:
     print(f"{np.sum(~truth)} benign and {truth.sum()} in situ fields")
     for name, score in scores.items():
         accuracy = (np.mean(score[truth] >= 0) + np.mean(score[~truth] < 0)) / 2
-        print(f"{name}: AUC {bootstrap.auc(score)}, balanced accuracy {accuracy:.3f}")
+        print(f"{name}: AUC {auc(truth, score, patients)}, balanced accuracy {accuracy:.3f}")
     sure, says_dcis = np.array([one.status == "ok" for one in predictions]), scores["CAFE"] >= 0
     print(f"CAFE is sure of {sure.sum()}, and wrong on {np.sum(sure & (says_dcis != truth))}")
     print(f"  in situ fields that it is sure are benign: {np.sum(sure & truth & ~says_dcis)}")
     if network:
         image = scores["Image network"]
-        gain, p_value = bootstrap.gain(scores["Mean of their log-odds"], image)
+        gain, p_value = auc_gain(truth, scores["Mean of their log-odds"], image, patients)
         print(f"Combining changes the network's AUC by {gain}, p = {p_value:.2f}")
         wrong, objects = (image >= 0) != truth, sure & (says_dcis != (image >= 0))
         print(f"CAFE objects to {np.sum(objects & wrong)} of the network's {wrong.sum()} errors")

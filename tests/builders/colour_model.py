@@ -7,13 +7,13 @@ from builders.slides import draw_tissue
 
 from lobule.model import Model
 from lobule.model.calibration import Calibration
-from lobule.model.familiarity import Familiarity
 from lobule.model.folder import save_model
 from lobule.model.manifest import Manifest
 from lobule.model.slide_stage import SlideStage
 from lobule.model.trees import Trees
 from lobule.patches import Head, Network, Optics
 from lobule.patches.network import OnnxEncoder
+from lobule.statistics import Familiarity
 
 NO_TREES = '{"learner": {"gradient_booster": {"model": {"tree_info": [], "trees": []}}}}'
 

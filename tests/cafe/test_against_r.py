@@ -9,7 +9,7 @@ import pytest
 from builders.feature_tables import draw_cases
 
 from lobule.cafe.estimators import ConditionalForest, L1Logistic
-from lobule.cafe.folds import deal_folds
+from lobule.statistics import deal_folds
 
 
 def run_r(folder, package, code, **arrays):

@@ -1,12 +1,8 @@
 import numpy as np
 import pytest
 from builders.feature_tables import draw_cases, write_cases
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from sklearn.metrics import roc_auc_score
 
 from lobule.cafe import compare_cafe, read_cases, reproduce_cafe
-from lobule.cafe.auc import Bootstrap
 from lobule.cafe.study.splits import find_split
 from lobule.cafe.study.trials import TITLES, Effort, held_out, run_trials
 from lobule.errors import LobuleError
@@ -102,23 +98,3 @@ def test_a_users_report_is_not_replaced(table, tmp_path):
 def test_reproduce_refuses_another_table(table, tmp_path):
     with pytest.raises(LobuleError, match="not the paper's table"):
         reproduce_cafe(table(), tmp_path / "out")
-
-
-@settings(max_examples=8)
-@given(st.lists(st.integers(0, 4), min_size=4, max_size=30))
-def test_auc_counts_ties_as_scikit_learn_does(scores):
-    row = np.arange(len(scores))
-    auc = Bootstrap(row % 2 == 0, row // 3).auc(np.array(scores))
-    assert auc.value == pytest.approx(roc_auc_score(row % 2 == 0, scores))
-
-
-def test_intervals_count_patients_and_the_test_is_paired():
-    values, positive = draw_cases(60, signal=1)
-    once = Bootstrap(positive, np.arange(60))
-    fourfold = Bootstrap(np.tile(positive, 4), np.tile(np.arange(60), 4))
-    assert fourfold.auc(np.tile(values[:, 0], 4)) == pytest.approx(once.auc(values[:, 0]))
-    assert once.gain(values[:, 0], 2 * values[:, 0])[1] == 1
-    # A small but steady gain is significant although the two intervals overlap.
-    better = values[:, 0] + 0.2 * positive
-    assert once.auc(better).low < once.auc(values[:, 0]).value
-    assert once.gain(better, values[:, 0])[1] < 0.01

@@ -24,7 +24,7 @@ from lobule.cafe.estimators import (
 from lobule.cafe.estimators.conditional import permutation_statistics
 from lobule.cafe.estimators.convolutional import Network
 from lobule.cafe.estimators.lasso_path import solve_path
-from lobule.cafe.folds import deal_folds
+from lobule.statistics import deal_folds
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
 
@@ -114,15 +114,6 @@ def test_patients_reach_the_inner_folds_of_a_pipeline(monkeypatch):
     model = MedianOverSeeds(make_pipeline(ActiveFeatures(), L1Logistic()), seeds=1)
     model.fit(*draw_cases(40), groups=patients)
     assert given_patients == [patients, patients]
-
-
-@given(st.lists(st.tuples(st.booleans(), st.integers(0, 12)), min_size=1), st.integers(2, 10))
-def test_folds_keep_patients_whole_and_leave_both_labels_to_train_on(cases, count):
-    positive, patients = map(np.array, zip(*cases, strict=True))
-    folds = deal_folds(positive, patients, count, np.random.default_rng(0))
-    assert all(len(set(folds[patients == patient])) == 1 for patient in patients)
-    for label in (positive, ~positive):
-        assert len(set(folds[label])) == min(count, len(set(patients[label])))
 
 
 def test_the_median_over_seeds_varies_less_and_reports_progress():

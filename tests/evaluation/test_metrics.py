@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import beta
 from sklearn import metrics
 
-from lobule.evaluation.intervals import Resampling
 from lobule.evaluation.metrics import score
 from lobule.labels import DIAGNOSES
 
@@ -120,13 +118,6 @@ def test_no_interval_is_a_point_even_without_errors(patients):
     found = scored(*[(name, name) for name in DIAGNOSES] * 3, patients=patients)
     assert found["accuracy"]["value"] == found["accuracy"]["high"] == 1
     assert all(figure["high"] - figure["low"] > 0.05 for figure in figures(found))
-
-
-@pytest.mark.parametrize(("right", "count"), [(20, 20), (15, 20), (90, 100), (0, 30)])
-def test_independent_slides_get_jeffreys_interval(right, count):
-    found = Resampling(range(count)).proportion(np.arange(count) < right)
-    expected = beta.ppf([0.025, 0.975], right + 0.5, count - right + 0.5)
-    assert [found["low"], found["high"]] == pytest.approx(expected, abs=0.02)
 
 
 def test_more_slides_of_the_same_patients_narrow_nothing():

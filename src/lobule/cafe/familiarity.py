@@ -14,6 +14,7 @@ from pydantic import (
 )
 
 from lobule.cafe.arrays import Indices, Values
+from lobule.statistics import Familiarity
 
 # Added to the variance along every axis: there are usually fewer cases than features.
 _RIDGE = 0.3
@@ -43,19 +44,19 @@ class Envelope(Stored):
         return self
 
     @cached_property
-    def _arrays(self) -> list[Values]:
-        return [np.array(part) for part in (self.centre, self.spread, self.axes, self.variances)]
+    def _familiarity(self) -> Familiarity:
+        """Along each axis the variance is its own plus the ridge; across them, the ridge alone."""
+        axes = np.array(self.axes)
+        along = axes.T / np.sqrt(np.array(self.variances) + _RIDGE)
+        across = (np.eye(len(self.columns)) - axes.T @ axes) / np.sqrt(_RIDGE)
+        whitening = np.hstack([along, across])
+        return Familiarity(whitening, centres=np.zeros((1, whitening.shape[1])))
 
     def standardise(self, case: Values) -> Values:
-        centre, spread, _, _ = self._arrays
-        return np.asarray((case[self.columns] - centre) / spread).clip(-1e100, 1e100)
+        return np.asarray((case[self.columns] - self.centre) / self.spread).clip(-1e100, 1e100)
 
     def distance(self, case: Values) -> float:
-        _, _, axes, variances = self._arrays
-        standard = self.standardise(case)
-        along = axes @ standard
-        across = standard - along @ axes
-        return float(np.sqrt(along**2 @ (1 / (variances + _RIDGE)) + across @ across / _RIDGE))
+        return self._familiarity.distance(self.standardise(case)[None])
 
     def holds(self, case: Values) -> bool:
         return self.distance(case) <= self.limit

@@ -9,17 +9,17 @@ from scipy.stats import iqr, mannwhitneyu
 from sklearn.linear_model import LogisticRegression
 
 from lobule.cafe.arrays import Indices, Values, originals, varies
-from lobule.cafe.auc import Bootstrap
 from lobule.cafe.cases import Cases, read_cases
 from lobule.cafe.defaults import ACTIVE_FEATURES, SEEDS
 from lobule.cafe.estimators.combined import Cafe
 from lobule.cafe.extractors import may_be_same
 from lobule.cafe.familiarity import fit_envelope
-from lobule.cafe.folds import cross_validation_folds, deal_folds
+from lobule.cafe.folds import cross_validation_folds
 from lobule.cafe.model import CafeModel, Curve, Site
 from lobule.cafe.parallel import in_parallel
 from lobule.cafe.storage import check_model_folder, load_cafe_model, save_cafe_model
 from lobule.progress import Progress, silent
+from lobule.statistics import auc, deal_folds
 from lobule.tables import TableError
 
 LEAST_TO_TRAIN = 5  # patients of each label
@@ -157,15 +157,15 @@ def _fit_site(
     active: Indices,
     least_spread: Values | float = 0,
 ) -> Site:
-    auc = Bootstrap(cases.positive, cases.patients).auc(scores)
+    area = auc(cases.positive, scores, cases.patients)
     milder, graver = (_patient_means(cases, scores, side) for side in (False, True))
     return Site(
         counts=(int(np.sum(~cases.positive)), int(np.sum(cases.positive))),
         whole=fit_envelope(cases.values, distinct, folds, least_spread),
         active=fit_envelope(cases.values, active, folds, least_spread),
         curve=_fit_curve(cases, scores),
-        auc=auc.value,
-        auc_interval=(auc.low, auc.high),
+        auc=area.value,
+        auc_interval=(area.low, area.high),
         p_value=float(np.nan_to_num(mannwhitneyu(graver, milder, alternative="greater")[1], nan=1)),
     )
 

@@ -1,6 +1,5 @@
 """Folds that keep each patient on one side, and each label in proportion."""
 
-import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Literal
@@ -8,6 +7,7 @@ from typing import Literal
 from lobule.cohorts.case import Case, CohortError, some
 from lobule.cohorts.patients import patients_of
 from lobule.labels import Label
+from lobule.statistics import share_out
 from lobule.tables import name_key
 
 
@@ -60,30 +60,8 @@ def assign_folds(cases: Sequence[Case], count: int = 5, seed: int = 0) -> list[i
         contents[group].update(_strata(case))
     given = set(folds.values())
     choices = given if len(given) > 1 else set([*given, *(set(range(count)) - given)][:count])
-    _share_out(contents, folds, sorted(choices), seed)
+    folds = share_out(contents, folds, sorted(choices), seed)
     return [folds[group] for group in groups]
-
-
-def _share_out(
-    contents: dict[str, Counter[str]], folds: dict[str, int], choices: list[int], seed: int
-) -> None:
-    """Put each group that has no fold, the largest first, where its labels are scarcest."""
-    totals: Counter[str] = Counter()
-    filled: dict[int, Counter[str]] = {fold: Counter() for fold in choices}
-    for group, labels in contents.items():
-        totals.update(labels)
-        if group in folds:
-            filled[folds[group]].update(labels)
-    waiting = sorted(contents.keys() - folds.keys())
-    random.Random(seed).shuffle(waiting)
-    for group in sorted(waiting, key=lambda group: -contents[group].total()):
-        labels = contents[group]
-        crowding = {
-            fold: (sum(held[k] * n / totals[k] ** 2 for k, n in labels.items()), held.total())
-            for fold, held in filled.items()
-        }
-        folds[group] = min(choices, key=crowding.__getitem__)
-        filled[folds[group]].update(labels)
 
 
 def divided_patients(cases: Sequence[Case], patients: Sequence[str]) -> list[str]:

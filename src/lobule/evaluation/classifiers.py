@@ -12,11 +12,11 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from lobule.errors import LobuleError
-from lobule.evaluation.intervals import Resampling
 from lobule.evaluation.metrics import Scores, balanced_accuracy, kappa
 from lobule.evaluation.observations import DCIS, INVASIVE, MALIGNANT, Indices, observe
 from lobule.geometry import Floats
 from lobule.progress import Progress, silent
+from lobule.statistics.intervals import Bootstrap
 
 
 def _lightgbm() -> Any:
@@ -71,16 +71,16 @@ def compare_classifiers(
         calls = _out_of_fold(build, np.asarray(features, float), truth.labels, np.asarray(folds))
         answers[name] = replace(truth, calls=calls)
     progress("Comparing slide classifiers", len(CLASSIFIERS), len(CLASSIFIERS))
-    resampling, rows = Resampling(truth.patients), []
+    bootstrap, rows = Bootstrap(truth.patients), []
     for name in CLASSIFIERS:
         row: Scores = {"classifier": name, "note": "" if name in answers else _NOT_INSTALLED}
         if seen := answers.get(name):
-            row["accuracy"] = resampling.proportion(seen.correct)
-            row["balanced_accuracy"] = balanced_accuracy(resampling, seen)
-            row["kappa"] = kappa(resampling, seen)
-            row["malignant_accuracy"] = resampling.proportion(seen.in_two_classes().correct)
+            row["accuracy"] = bootstrap.proportion(seen.correct)
+            row["balanced_accuracy"] = balanced_accuracy(bootstrap, seen)
+            row["kappa"] = kappa(bootstrap, seen)
+            row["malignant_accuracy"] = bootstrap.proportion(seen.in_two_classes().correct)
             if name != _CHOSEN_BY_THE_PAPER and (chosen := answers.get(_CHOSEN_BY_THE_PAPER)):
-                row["gain_over_xgboost"] = resampling.difference(seen.correct, chosen.correct)
+                row["gain_over_xgboost"] = bootstrap.difference(seen.correct, chosen.correct)
         rows.append(row)
     return rows
 

@@ -6,7 +6,6 @@ from typing import Any, get_args
 import numpy as np
 
 from lobule.evaluation.curves import calibration, roc
-from lobule.evaluation.intervals import Figure, Resampling, divide, figure
 from lobule.evaluation.observations import (
     CALLS,
     DCIS,
@@ -18,6 +17,7 @@ from lobule.evaluation.observations import (
 )
 from lobule.geometry import Floats, Mask
 from lobule.labels import DIAGNOSES, Status
+from lobule.statistics.intervals import Bootstrap, Figure, divide, figure
 
 Scores = dict[str, Any]
 
@@ -38,13 +38,13 @@ def score(
 
 
 def score_slides(seen: Observations, statuses: Sequence[str]) -> Scores:
-    resampling = Resampling(seen.patients)
+    bootstrap = Bootstrap(seen.patients)
     missed = seen.ok & seen.diagnosed & ~seen.called_cancer
     return score_observations(seen) | {
         "statuses": count_statuses(statuses),
-        "share_ok": resampling.proportion(seen.ok),
-        "accuracy_among_ok": resampling.proportion(seen.correct, seen.ok),
-        "missed_cancers_ok": resampling.proportion(missed, seen.cancer),
+        "share_ok": bootstrap.proportion(seen.ok),
+        "accuracy_among_ok": bootstrap.proportion(seen.correct, seen.ok),
+        "missed_cancers_ok": bootstrap.proportion(missed, seen.cancer),
     }
 
 
@@ -54,33 +54,33 @@ def count_statuses(statuses: Sequence[str]) -> dict[str, int]:
 
 def score_observations(seen: Observations) -> Scores:
     """The figures that slides and patches share."""
-    resampling, in_two = Resampling(seen.patients, seen.weights), seen.in_two_classes()
+    bootstrap, in_two = Bootstrap(seen.patients, seen.weights), seen.in_two_classes()
     malignant = _against_rest(
-        resampling, seen, seen.cancer, ~seen.cancer, seen.called_cancer, seen.p_malignant
+        bootstrap, seen, seen.cancer, ~seen.cancer, seen.called_cancer, seen.p_malignant
     )
     confusion = np.zeros((len(LABELS), len(CALLS)))
     np.add.at(confusion, (seen.labels, seen.calls), seen.weights)
     return {
         "count": round(float(seen.weights.sum())),
-        "patients": resampling.patients,
+        "patients": bootstrap.patients,
         "two_classes": seen.two_classes,
-        "accuracy": resampling.proportion(seen.correct),
-        "balanced_accuracy": balanced_accuracy(resampling, seen),
-        "kappa": kappa(resampling, seen),
-        "malignant_accuracy": resampling.proportion(in_two.correct),
-        "malignant_balanced_accuracy": balanced_accuracy(resampling, in_two),
+        "accuracy": bootstrap.proportion(seen.correct),
+        "balanced_accuracy": balanced_accuracy(bootstrap, seen),
+        "kappa": kappa(bootstrap, seen),
+        "malignant_accuracy": bootstrap.proportion(in_two.correct),
+        "malignant_balanced_accuracy": balanced_accuracy(bootstrap, in_two),
         "malignant_auc": malignant["auc"],
-        "classes": _classes(resampling, seen) | {"malignant": malignant},
+        "classes": _classes(bootstrap, seen) | {"malignant": malignant},
         "confusion": {
             label: dict(zip(CALLS, map(round, row.tolist()), strict=True))
             for label, row in zip(LABELS, confusion, strict=True)
             if row.any()
         },
-        "calibration": _calibrations(resampling, seen),
+        "calibration": _calibrations(bootstrap, seen),
     }
 
 
-def balanced_accuracy(resampling: Resampling, seen: Observations) -> Figure:
+def balanced_accuracy(bootstrap: Bootstrap, seen: Observations) -> Figure:
     """The mean sensitivity of the labels present; `malignant` yields to the two that it means."""
     present = set(np.unique(seen.labels).tolist())
     if {DCIS, INVASIVE} <= present:
@@ -92,29 +92,29 @@ def balanced_accuracy(resampling: Resampling, seen: Observations) -> Figure:
     lows, highs = [], []
     for label in sorted(present):
         group = seen.labels == label
-        hits, total = resampling.total(seen.correct & group), resampling.total(group)
-        right, wrong = resampling.prior(group, len(present) ** -0.5, label)
+        hits, total = bootstrap.total(seen.correct & group), bootstrap.total(group)
+        right, wrong = bootstrap.added_patients(group, len(present) ** -0.5, label)
         lows.append(hits / (total + wrong))
         highs.append((hits + right) / (total + right))
     return figure(np.mean(lows, axis=0)) | {"high": figure(np.mean(highs, axis=0))["high"]}
 
 
-def kappa(resampling: Resampling, seen: Observations) -> Figure:
+def kappa(bootstrap: Bootstrap, seen: Observations) -> Figure:
     """Cohen's kappa, with chance agreement counted by the same rule as agreement."""
-    total = resampling.total(1)[:, None]
-    labels = divide(resampling.binned(seen.labels, len(LABELS)), total)
-    calls = divide(resampling.binned(seen.calls, len(CALLS)), total)
+    total = bootstrap.total(1)[:, None]
+    labels = divide(bootstrap.binned(seen.labels, len(LABELS)), total)
+    calls = divide(bootstrap.binned(seen.calls, len(CALLS)), total)
     chance = ((labels @ seen.agreement) * calls).sum(axis=1)
-    beyond_chance = divide(resampling.ratio(seen.correct, True) - chance, (1 - chance).round(12))
+    beyond_chance = divide(bootstrap.ratio(seen.correct, True) - chance, (1 - chance).round(12))
     varied = len(np.unique(seen.labels)) > 1
     return figure(np.clip(beyond_chance, -1, 1) if varied else np.array([np.nan]))
 
 
-def _classes(resampling: Resampling, seen: Observations) -> dict[str, Scores]:
+def _classes(bootstrap: Bootstrap, seen: Observations) -> dict[str, Scores]:
     """Each diagnosis against the rest. A partial label that may mean it is on neither side."""
     return {
         name: _against_rest(
-            resampling,
+            bootstrap,
             seen,
             positive=seen.labels == index,
             negative=~seen.agreement[seen.labels, index],
@@ -127,27 +127,27 @@ def _classes(resampling: Resampling, seen: Observations) -> dict[str, Scores]:
 
 
 def _against_rest(
-    resampling: Resampling,
+    bootstrap: Bootstrap,
     seen: Observations,
     positive: Mask,
     negative: Mask,
     called: Mask,
     scores: Floats,
 ) -> Scores:
-    area, curve = roc(resampling, scores, positive, negative)
+    area, curve = roc(bootstrap, scores, positive, negative)
     return {
-        "sensitivity": resampling.proportion(called, positive),
-        "specificity": resampling.proportion(~called & seen.diagnosed, negative),
-        "precision": resampling.proportion(positive, called & (positive | negative)),
+        "sensitivity": bootstrap.proportion(called, positive),
+        "specificity": bootstrap.proportion(~called & seen.diagnosed, negative),
+        "precision": bootstrap.proportion(positive, called & (positive | negative)),
         "auc": area,
         "roc": curve,
     }
 
 
-def _calibrations(resampling: Resampling, seen: Observations) -> dict[str, Scores]:
-    found = {"malignant": calibration(resampling, seen.p_malignant, seen.cancer, seen.diagnosed)}
+def _calibrations(bootstrap: Bootstrap, seen: Observations) -> dict[str, Scores]:
+    found = {"malignant": calibration(bootstrap, seen.p_malignant, seen.cancer, seen.diagnosed)}
     if not seen.two_classes:
         claimed = seen.probabilities[np.arange(len(seen)), np.where(seen.diagnosed, seen.calls, 0)]
         among = seen.diagnosed & (seen.labels != MALIGNANT)
-        found["diagnosis"] = calibration(resampling, claimed, seen.correct, among)
+        found["diagnosis"] = calibration(bootstrap, claimed, seen.correct, among)
     return found

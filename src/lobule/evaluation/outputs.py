@@ -9,12 +9,12 @@ import jinja2
 
 from lobule.errors import LobuleError
 from lobule.evaluation import charts
-from lobule.evaluation.intervals import Figure
 from lobule.evaluation.metrics import Scores
 from lobule.evaluation.observations import LABELS
 from lobule.evaluation.pictures import OUTLINE_COLOURS
 from lobule.labels import DIAGNOSES, TITLES
 from lobule.report import templating
+from lobule.statistics.intervals import Figure
 from lobule.store.files import replacing_file
 from lobule.tables import write_table
 

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lobule.cohorts import Case
-from lobule.evaluation.intervals import Resampling, figure
 from lobule.evaluation.metrics import Scores
 from lobule.evaluation.observations import (
     BENIGN,
@@ -27,6 +26,7 @@ from lobule.heatmap import Heatmap
 from lobule.outlines import OutlineError, read_outlines
 from lobule.outlines.areas import labels_from_shares, patch_shares
 from lobule.slides import open_slide
+from lobule.statistics.intervals import Bootstrap, figure
 
 # Of one slide, label and call. The rest are stood for by weights, which keeps counts exact.
 MOST_KEPT = 100
@@ -149,13 +149,13 @@ class PatchSurvey:
             areas = np.array([self.overlaps[row][lesion] for row in rows]).reshape(-1, 3)
             outlined, called, both = areas.T
             if outlined.any():
-                resampling = Resampling([self.patients[row] for row in rows])
+                bootstrap = Bootstrap([self.patients[row] for row in rows])
                 scores[lesion] = {
                     "outlined_mm2": round(float(outlined.sum()), 4),
                     "called_mm2": round(float(called.sum()), 4),
-                    "found": figure(resampling.ratio(both, outlined)),
-                    "dice": figure(resampling.ratio(2 * both, outlined + called)),
-                    "iou": figure(resampling.ratio(both, outlined + called - both)),
+                    "found": figure(bootstrap.ratio(both, outlined)),
+                    "dice": figure(bootstrap.ratio(2 * both, outlined + called)),
+                    "iou": figure(bootstrap.ratio(both, outlined + called - both)),
                 }
         return scores
 

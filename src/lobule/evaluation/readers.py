@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lobule.evaluation.intervals import Resampling
 from lobule.evaluation.metrics import Scores, kappa
 from lobule.evaluation.observations import INVASIVE, LABELS, MALIGNANT, Observations
 from lobule.labels import Label
+from lobule.statistics.intervals import Bootstrap
 
 
 def compare_reader(seen: Observations, ids: Sequence[str], answers: Mapping[str, Label]) -> Scores:
@@ -18,24 +18,24 @@ def compare_reader(seen: Observations, ids: Sequence[str], answers: Mapping[str,
     if (said == MALIGNANT).any():
         model = model.in_two_classes()
     reader = replace(model, calls=np.minimum(said, INVASIVE))
-    resampling = Resampling(model.patients)
+    bootstrap = Bootstrap(model.patients)
     return {
         "count": len(model),
-        "patients": resampling.patients,
+        "patients": bootstrap.patients,
         "two_classes": model.two_classes,
-        "reader": _figures(resampling, reader),
-        "model": _figures(resampling, model),
-        "model_less_reader": resampling.difference(model.correct, reader.correct),
-        "kappa_with_model": kappa(resampling, replace(model, labels=said)),
+        "reader": _figures(bootstrap, reader),
+        "model": _figures(bootstrap, model),
+        "model_less_reader": bootstrap.difference(model.correct, reader.correct),
+        "kappa_with_model": kappa(bootstrap, replace(model, labels=said)),
     }
 
 
-def _figures(resampling: Resampling, seen: Observations) -> Scores:
+def _figures(bootstrap: Bootstrap, seen: Observations) -> Scores:
     return {
-        "accuracy": resampling.proportion(seen.correct),
-        "kappa": kappa(resampling, seen),
-        "malignant_sensitivity": resampling.proportion(seen.called_cancer, seen.cancer),
-        "malignant_specificity": resampling.proportion(
+        "accuracy": bootstrap.proportion(seen.correct),
+        "kappa": kappa(bootstrap, seen),
+        "malignant_sensitivity": bootstrap.proportion(seen.called_cancer, seen.cancer),
+        "malignant_specificity": bootstrap.proportion(
             seen.diagnosed & ~seen.called_cancer, ~seen.cancer
         ),
     }

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from lobule.errors import LobuleError
-from lobule.model.familiarity import Familiarity
 from lobule.model.manifest import Manifest
 from lobule.model.slide_stage import SlideStage
 from lobule.model.trees import Trees
 from lobule.patches import Head, Network
 from lobule.patches.network import OnnxEncoder, usable_cores
+from lobule.statistics import Familiarity
 from lobule.store.formats import Format
 
 READY = Path(__file__).with_name("ready")

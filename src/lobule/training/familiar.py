@@ -7,11 +7,11 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from lobule.geometry import Floats
-from lobule.model.familiarity import Familiarity
 from lobule.patches import Network
 from lobule.patches.reading import look
 from lobule.patches.windows import overlap, windows_over
 from lobule.progress import Progress
+from lobule.statistics import Familiarity
 from lobule.training.examples import Example
 from lobule.training.workspace import Arrays, Workspace, load_arrays
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from lobule.diagnosis.findings import Findings, gather_findings
 from lobule.heatmap import Heatmap
-from lobule.model.familiarity import Familiarity
 from lobule.patches import Network, read_patches
+from lobule.statistics import Familiarity
 from lobule.tissue import find_tissue
 from lobule.training.examples import Example
 from lobule.training.targets import UNLABELLED

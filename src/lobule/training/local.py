@@ -13,9 +13,9 @@ from lobule.errors import LobuleError
 from lobule.evaluation import write_validation
 from lobule.geometry import Mask
 from lobule.model import Model, load_model, save_model
-from lobule.model.familiarity import Familiarity
 from lobule.model.slide_stage import slide_features
 from lobule.progress import Progress, silent
+from lobule.statistics import Familiarity
 from lobule.training.card import write_card
 from lobule.training.destination import VALIDATION, checked_destination, replacing_model
 from lobule.training.examples import label_of, survey

@@ -8,6 +8,7 @@ from scipy.optimize import minimize
 
 from lobule.geometry import Floats, Mask
 from lobule.model.calibration import Calibration
+from lobule.statistics import lower_limit
 from lobule.training.targets import AGREES, Targets, balanced
 
 WRONG_SHARE = 0.05  # of all cases, that may be wrong and `ok`
@@ -62,14 +63,14 @@ def fit_calibration(trials: Trials, start: Calibration | None = None) -> Calibra
         probabilities[held] = _rescaling(trials.where(~held), start).probabilities(trials.raw[held])
     cancers = trials.where(trials.cancers)
     malignancy = probabilities[trials.cancers, 2:].sum(axis=1)
-    cancer_limit, missed = _lower_limit(malignancy, cancers.weights, MISSED_CANCER_SHARE)
+    cancer_limit, missed = lower_limit(malignancy, cancers.weights, MISSED_CANCER_SHARE)
     if start and start.rules_out_below and missed > MISSED_CANCER_SHARE:
         cancer_limit = min(cancer_limit, start.rules_out_cancer_below)
     cancer_limit = min(cancer_limit, NEVER_RULES_OUT_CANCER)
-    any_limit, wrong = _lower_limit(
+    any_limit, wrong = lower_limit(
         _passing_limits(probabilities, trials.targets, cancer_limit), trials.weights, WRONG_SHARE
     )
-    familiar_limit, _ = _lower_limit(-trials.unfamiliarity, trials.weights, UNFAMILIAR_SHARE)
+    familiar_limit, _ = lower_limit(-trials.unfamiliarity, trials.weights, UNFAMILIAR_SHARE)
     limits = {
         "rules_out_below": float(np.clip(any_limit, 1e-9, NEVER_RULES_OUT)),
         "rules_out_cancer_below": cancer_limit,
@@ -89,18 +90,6 @@ def _passing_limits(probabilities: Floats, targets: Targets, cancer_limit: float
     calls = probabilities.argmax(axis=1)
     held_back = (calls < 2) & (probabilities[:, 2:].sum(axis=1) >= cancer_limit)
     return np.where(AGREES[targets, calls] | held_back, 1.0, np.sort(probabilities)[:, -2])
-
-
-def _lower_limit(scores: Floats, weights: Floats, share: float) -> tuple[float, float]:
-    """A score that at most `share` of new patients fall below, and the share that is promised.
-
-    With n patients, nothing better than 1 / (n + 1) can be promised.
-    """
-    order, patients = np.argsort(scores), weights.sum()
-    share = max(share, 1 / (patients + 1))
-    below = np.cumsum(weights[order]) - weights[order]
-    index = np.searchsorted(below, share * (patients + 1) - 1 + 1e-9, side="right") - 1
-    return float(scores[order[max(index, 0)]]), float(np.ceil(share * 100 - 1e-9) / 100)
 
 
 def _rescaling(trials: Trials, start: Calibration | None) -> Calibration:

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from lobule.cafe.arrays import Flags, Values, varies
 from lobule.cafe.estimators.base import Patients, TwoClassEstimator
-from lobule.cafe.folds import deal_folds
+from lobule.statistics import deal_folds
 
 Tensor = NDArray[np.floating]
 _KERNEL, _POOL = 5, 2

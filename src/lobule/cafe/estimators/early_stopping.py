@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from lobule.cafe.arrays import Flags, Indices, Values, varies
 from lobule.cafe.estimators.base import LinearEstimator, Patients
-from lobule.cafe.folds import deal_folds
+from lobule.statistics import deal_folds
 
 
 class EarlyStoppingLogistic(LinearEstimator):

@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 from lobule.cafe.arrays import Flags, Indices, Values, originals
 from lobule.cafe.estimators.base import LinearEstimator, Patients
 from lobule.cafe.estimators.lasso_path import solve_path
-from lobule.cafe.folds import deal_folds
+from lobule.statistics import deal_folds
 
 _GREATEST_LOSS = -np.log(1e-5)  # glmnet's bound, so that one case cannot choose the penalty
 _CASES_AT_ONCE = 8_000  # summed over the folds that are solved together; more overflows the cache

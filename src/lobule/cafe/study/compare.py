@@ -111,7 +111,7 @@ def _score_records(name: str, scored: Scored) -> dict[Entry, Record]:
     records: dict[Entry, Record] = {}
     for entry, by_seed in scored.by_seed.items():
         auc = scored.auc(entry)
-        gain, p_value = scored.bootstrap.gain(scored.median(entry), scored.median(DONG))
+        gain, p_value = scored.gain(entry)
         seeds = [roc_auc_score(scored.cases.positive, log_odds) for log_odds in by_seed]
         records[entry] = {
             **{"score": name, "model": entry.model, "features": entry.features},

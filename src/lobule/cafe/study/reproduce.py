@@ -14,7 +14,7 @@ from lobule.cafe.estimators import ActiveFeatures
 from lobule.cafe.parallel import in_parallel
 from lobule.cafe.study.curves import RocCurve, plot_rocs
 from lobule.cafe.study.report import Record, Study, Summary, check_study_folder
-from lobule.cafe.study.script import MGH_CASES, ScriptScores, run_script
+from lobule.cafe.study.script import MGH_CASES, run_script
 from lobule.cafe.study.trials import (
     AS_TRAINED,
     C_SCORE,
@@ -119,7 +119,7 @@ def reproduce_cafe(
     study = Study(
         kind=_KIND,
         title="Radiya-Dixit, Zhu and Beck (2017), repeated",
-        notes=_notes(validation, script, effort),
+        notes=_notes(validation, effort),
         summaries=[*map(_summary, tables, tables.values()), _draws_summary(seeds)],
         tables=dict(zip(_FILES, [*tables.values(), seeds], strict=False)),
         figures={"figure2.png": plot_rocs({"Figure 2: from MGH to BIDMC": curves + theirs})},
@@ -209,8 +209,8 @@ def _draws_summary(seeds: list[Record]) -> Summary:
     )
 
 
-def _notes(validation: Scored, script: ScriptScores, effort: Effort) -> list[str]:
-    gain, p_value = validation.bootstrap.gain(script.cafe, validation.median(DONG))
+def _notes(validation: Scored, effort: Effort) -> list[str]:
+    gain, p_value = validation.gain(Entry("cafe", "active"))
     return [
         f"Ours are medians over {effort.seeds} seeds, or {effort.repeats} repeats of 10 folds; "
         "the paper has 1000.",

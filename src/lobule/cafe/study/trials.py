@@ -10,12 +10,12 @@ import numpy as np
 
 from lobule.cafe import defaults, estimators
 from lobule.cafe.arrays import Flags, Values
-from lobule.cafe.auc import Bootstrap, Estimate
 from lobule.cafe.cases import Cases
 from lobule.cafe.estimators.base import TwoClassEstimator
 from lobule.cafe.folds import cross_validation_folds
 from lobule.cafe.parallel import in_parallel
 from lobule.progress import Progress
+from lobule.statistics import Interval, auc, auc_gain
 
 C_SCORE, V_SCORE, SWITCHED = "C-score", "V-score", "Switched V-score"
 TITLES = {
@@ -64,13 +64,17 @@ class Scored:
     cases: Cases  # those that were scored
     by_seed: dict[Entry, Values]  # log-odds, of shape (seeds, cases)
     selections: Values  # L1 weights, of shape (fits, features)
-    bootstrap: Bootstrap
 
     def median(self, entry: Entry) -> Values:
         return np.asarray(np.median(self.by_seed[entry], axis=0))
 
-    def auc(self, entry: Entry) -> Estimate:
-        return self.bootstrap.auc(self.median(entry))
+    def auc(self, entry: Entry) -> Interval:
+        return auc(self.cases.positive, self.median(entry), self.cases.patients)
+
+    def gain(self, entry: Entry) -> tuple[Interval, float]:
+        """The gain in AUC over Dong et al.'s model, and its p-value."""
+        cases = self.cases
+        return auc_gain(cases.positive, self.median(entry), self.median(DONG), cases.patients)
 
 
 def cross_validation(cases: Cases, repeats: int) -> list[Trial]:
@@ -111,7 +115,6 @@ def run_trials(
             cases=cases.subset(tested),
             by_seed={entry: log_odds[:, tested] for entry, log_odds in by_seed.items()},
             selections=np.array(selections),
-            bootstrap=Bootstrap(cases.positive[tested], cases.patients[tested]),
         )
     return scored
 

@@ -1,4 +1,4 @@
-"""How far a slide's tissue lies from anything that the network was trained on."""
+"""How far a slide's patches, or a case's features, lie from what a model was trained on."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ class Familiarity:
     centres: Floats  # (kinds of tissue, directions), already whitened
 
     def distance(self, embeddings: Floats) -> float:
-        """The median patch's Mahalanobis distance to its nearest centre; near 1 in training."""
+        """The median row's Mahalanobis distance to its nearest centre."""
         points = embeddings @ self.whitening
         squares = (self.centres**2).sum(axis=1) - 2 * points @ self.centres.T
         nearest = squares.min(axis=1) + (points**2).sum(axis=1)
