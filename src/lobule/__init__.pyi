@@ -15,6 +15,6 @@ from .nuclei import measure_nuclei as measure_nuclei
 from .runs import demo as demo
 from .runs import diagnose as diagnose
 from .runs import diagnose_all as diagnose_all
-from .training.local import calibrate as calibrate
+from .training.calibrating import calibrate as calibrate
 from .training.run import train as train
 from .viewer import view as view

@@ -15,11 +15,11 @@ def calibrate(
 ) -> None:
     """Fit a model's probabilities and its `ok` to your laboratory, from a few dozen cases."""
     from lobule.outlines import parse_label_options
-    from lobule.training import local
+    from lobule.training import calibrating
 
     with progress_bars() as progress:
         labels = parse_label_options(label)
-        report = local.calibrate(
+        report = calibrating.calibrate(
             cohort, out, model=model, mpp=mpp, labels=labels, progress=progress
         )
     announce(report, out)
