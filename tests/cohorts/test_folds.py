@@ -5,13 +5,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lobule.cohorts import Case, CohortError, assign_folds, read_cohort, split_method
+from lobule.cohorts import CohortError, CohortRow, assign_folds, read_cohort, split_method
 from lobule.labels import DIAGNOSES
 
 
 def cohort(*rows):
     """Each row is a label, then any of a patient, a site and a fold."""
-    return [Case(f"s{n}", Path(f"s{n}.svs"), *row) for n, row in enumerate(rows)]
+    return [CohortRow(f"s{n}", Path(f"s{n}.svs"), *row) for n, row in enumerate(rows)]
 
 
 def test_labels_are_shared_evenly():
@@ -85,7 +85,7 @@ def test_sites_that_cannot_be_held_out_give_way_to_patients(extra):
 def test_copies_of_one_file_stay_together(tmp_path):
     for name, content in zip("abcd", (b"1", b"2", b"1", b"3"), strict=True):
         (tmp_path / name).write_bytes(content)
-    folds = assign_folds([Case(name, tmp_path / name, "dcis", name) for name in "abcd"])
+    folds = assign_folds([CohortRow(name, tmp_path / name, "dcis", name) for name in "abcd"])
     assert folds[0] == folds[2]
     assert len(set(folds)) == 3
 

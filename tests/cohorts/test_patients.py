@@ -5,11 +5,11 @@ import pytest
 from builders.slides import draw_tissue, write_image
 from PIL import Image
 
-from lobule.cohorts import Case, find_seen, fingerprint, read_cohort, record_training
+from lobule.cohorts import CohortRow, find_seen, fingerprint, read_cohort, record_training
 
 
 def named(patient, site=None, name="new"):
-    return Case(name, Path(f"{name}.svs"), patient=patient, site=site)
+    return CohortRow(name, Path(f"{name}.svs"), patient=patient, site=site)
 
 
 def test_a_fingerprint_follows_content_not_names(tmp_path):
@@ -63,13 +63,13 @@ def test_a_shipped_models_names_exclude_nobody_but_its_slides_do(tmp_path):
     slides = [
         write_image(tmp_path / f"{n}.png", draw_tissue(320, 256, 2, seed=n)) for n in range(3)
     ]
-    record = record_training([Case("a", slides[0], patient="p11")], names=False)
+    record = record_training([CohortRow("a", slides[0], patient="p11")], names=False)
     Image.open(slides[0]).resize((480, 384)).save(tmp_path / "resaved.jpg", quality=80)
     cases = [
-        Case("renamed", Path(shutil.copy(slides[0], tmp_path / "renamed.png")), patient="x"),
-        Case("resaved", tmp_path / "resaved.jpg"),
-        Case("sibling", slides[1], patient="X"),
-        Case("namesake", slides[2], patient="p11"),
+        CohortRow("renamed", Path(shutil.copy(slides[0], tmp_path / "renamed.png")), patient="x"),
+        CohortRow("resaved", tmp_path / "resaved.jpg"),
+        CohortRow("sibling", slides[1], patient="X"),
+        CohortRow("namesake", slides[2], patient="p11"),
     ]
     seen = find_seen(cases, *record)
     assert set(seen) == {"renamed", "resaved", "sibling"}
@@ -79,13 +79,13 @@ def test_a_shipped_models_names_exclude_nobody_but_its_slides_do(tmp_path):
 def test_plain_images_are_not_taken_for_each_other(tmp_path):
     for name, colour in (("a", "pink"), ("b", "purple")):
         Image.new("RGB", (300, 300), colour).save(tmp_path / f"{name}.png")
-    record = record_training([Case("a", tmp_path / "a.png")])
-    assert find_seen([Case("b", tmp_path / "b.png")], *record) == {}
+    record = record_training([CohortRow("a", tmp_path / "a.png")])
+    assert find_seen([CohortRow("b", tmp_path / "b.png")], *record) == {}
 
 
 def test_real_fields_are_known_at_their_original_size_and_no_others(data, tmp_path):
     cases = read_cohort(data / "bach")
     record = record_training(cases[::2], names=False)
     Image.open(cases[0].slide).resize((2048, 1536)).save(tmp_path / "original.tif")
-    assert find_seen([Case("original", tmp_path / "original.tif")], *record)
+    assert find_seen([CohortRow("original", tmp_path / "original.tif")], *record)
     assert find_seen(cases[1::2], *record) == {}

@@ -1,5 +1,6 @@
 """The `lobule` command. Each subcommand is a thin layer over a Python function."""
 
+import logging
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -31,6 +32,14 @@ app = typer.Typer(
 )
 
 
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        typer.echo(record.getMessage(), err=True)
+
+
+_NOTICES = _Notices()
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         from importlib.metadata import version
@@ -46,6 +55,8 @@ def _lobule(
     ] = False,
 ) -> None:
     """A second reader for H&E breast biopsies. For research; not a medical device."""
+    logging.getLogger("lobule").setLevel(logging.INFO)
+    logging.getLogger("lobule").addHandler(_NOTICES)
 
 
 def main() -> None:

@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from lobule.cohorts.case import Case, CohortError, gathered, some
 from lobule.cohorts.fingerprints import fingerprint_if_readable
 from lobule.cohorts.folds import assign_folds, divided_patients, labels_in
 from lobule.cohorts.gathering import read_with_problems
 from lobule.cohorts.patients import patients_of
+from lobule.cohorts.row import CohortError, CohortRow, gathered, some
 from lobule.errors import RefusalError, SlideError
 from lobule.labels import DIAGNOSES, Diagnosis, Label, diagnoses_meant_by
 from lobule.outlines import OutlineError, check_on_tissue, read_outlines
@@ -26,7 +26,7 @@ def load_cohort(
     training: bool = True,
     classes: Sequence[Diagnosis] = DIAGNOSES,
     progress: Progress = silent,
-) -> list[Case]:
+) -> list[CohortRow]:
     """`read_cohort` and `check_cohort` in one, so that one error lists the problems of both."""
     cases, problems = read_with_problems(path, labels, mpp)
     with gathered(problems):
@@ -39,13 +39,13 @@ def load_cohort(
 
 
 def check_cohort(
-    cases: Sequence[Case],
+    cases: Sequence[CohortRow],
     *,
     labels: Mapping[str, str] | None = None,
     training: bool = True,
     classes: Sequence[Diagnosis] = DIAGNOSES,
     progress: Progress = silent,
-) -> list[Case]:
+) -> list[CohortRow]:
     """The cases, with `outlined` filled in. Raises one CohortError for all their problems.
 
     For `training`, each labelled slide must be readable H&E, and each of `classes` must be in two
@@ -55,7 +55,7 @@ def check_cohort(
     for done, case in enumerate(cases):
         progress("Checking the cohort", done, len(cases))
         if case.annotations or (training and case.label):
-            case, found = _check_case(case, labels, training)
+            case, found = _check_row(case, labels, training)
             problems += found
         checked.append(case)
     progress("Checking the cohort", len(cases), len(cases))
@@ -69,9 +69,9 @@ def check_cohort(
     return checked
 
 
-def _check_case(
-    case: Case, labels: Mapping[str, str] | None, training: bool
-) -> tuple[Case, list[str]]:
+def _check_row(
+    case: CohortRow, labels: Mapping[str, str] | None, training: bool
+) -> tuple[CohortRow, list[str]]:
     from lobule.tissue import find_tissue
 
     problems = []
@@ -95,7 +95,7 @@ def _check_case(
     return case, problems
 
 
-def _contradicting_outlines(case: Case) -> list[str]:
+def _contradicting_outlines(case: CohortRow) -> list[str]:
     if case.label is None:
         return []
     worst = DIAGNOSES.index(diagnoses_meant_by(case.label)[-1])
@@ -108,7 +108,7 @@ def _contradicting_outlines(case: Case) -> list[str]:
     ]
 
 
-def _contradicting_copies(cases: Sequence[Case]) -> list[str]:
+def _contradicting_copies(cases: Sequence[CohortRow]) -> list[str]:
     copies = defaultdict(list)
     for case in cases:
         if case.label and (content := fingerprint_if_readable(case.slide)):
@@ -121,7 +121,7 @@ def _contradicting_copies(cases: Sequence[Case]) -> list[str]:
     ]
 
 
-def _split_problems(cases: Sequence[Case], classes: Sequence[Diagnosis]) -> list[str]:
+def _split_problems(cases: Sequence[CohortRow], classes: Sequence[Diagnosis]) -> list[str]:
     patients = patients_of(cases)
     problems = divided_patients(cases, patients)
     folds = None if problems else assign_folds(cases)

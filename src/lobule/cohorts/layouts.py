@@ -5,7 +5,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from lobule.cohorts.case import Case, CohortError, slide_id, some
+from lobule.cohorts.ids import slide_id
+from lobule.cohorts.row import CohortError, CohortRow, some
 from lobule.labels import Label
 from lobule.outlines.vocabulary import Vocabulary
 from lobule.slides import find_slides
@@ -33,15 +34,15 @@ _BACH_FIELD, _BACH_SLIDE = re.compile(r"(n|b|is|iv)(\d{3})"), re.compile(r"A\d\d
 _BACH_FIELD_SIZE, _BACH_FIELD_MPP, _BACH_SLIDE_MPP = (2048, 1536), 0.42, 0.467
 _BACH_FIELDS_IN_A_FOLD = 20
 
-_Layout = Callable[[list[Case], Path, Vocabulary], list[Case]]
+_Layout = Callable[[list[CohortRow], Path, Vocabulary], list[CohortRow]]
 
 
-def read_layout(folder: Path, vocabulary: Vocabulary) -> list[Case]:
-    found = [Case(slide_id(path), path) for path in find_slides(folder.absolute())]
+def read_layout(folder: Path, vocabulary: Vocabulary) -> list[CohortRow]:
+    found = [CohortRow(slide_id(path), path) for path in find_slides(folder.absolute())]
     layouts: tuple[_Layout, ...] = (_breakhis, _bracs, _bach, _class_folders)
     for layout in layouts:
-        if cases := layout(found, folder.absolute(), vocabulary):
-            return cases
+        if rows := layout(found, folder.absolute(), vocabulary):
+            return rows
     raise CohortError(
         [
             f"{folder} has no cohort.csv, no folders named for classes, and is not BACH, BreakHis "
@@ -50,37 +51,37 @@ def read_layout(folder: Path, vocabulary: Vocabulary) -> list[Case]:
     )
 
 
-def _breakhis(found: list[Case], folder: Path, vocabulary: Vocabulary) -> list[Case]:
+def _breakhis(found: list[CohortRow], folder: Path, vocabulary: Vocabulary) -> list[CohortRow]:
     """The letters after a case's number name its slides, which all come from one patient."""
     return [
         replace(
-            case,
+            row,
             label=vocabulary.label(name[2]) or ("benign" if name[1] == "B" else "malignant"),
             patient=name[3],
             site="BreakHis",
             mpp=_BREAKHIS_MPP[name[4]],
             columns={"magnification": name[4], "subtype": name[2]},
         )
-        for case in found
-        if (name := _BREAKHIS.fullmatch(case.id))
+        for row in found
+        if (name := _BREAKHIS.fullmatch(row.id))
     ]
 
 
-def _bracs(found: list[Case], folder: Path, vocabulary: Vocabulary) -> list[Case]:
+def _bracs(found: list[CohortRow], folder: Path, vocabulary: Vocabulary) -> list[CohortRow]:
     named = [
-        (case, name)
-        for case in found
-        if (name := _BRACS.fullmatch(case.id))
-        and "previous_versions" not in case.slide.relative_to(folder).parts
+        (row, name)
+        for row in found
+        if (name := _BRACS.fullmatch(row.id))
+        and "previous_versions" not in row.slide.relative_to(folder).parts
     ]
     patients = _bracs_patients(folder) if named else {}
-    cases = []
-    for case, name in named:
-        subtype = name[2] or case.slide.parent.name.removeprefix("Type_")
+    rows = []
+    for row, name in named:
+        subtype = name[2] or row.slide.parent.name.removeprefix("Type_")
         if subtype in _BRACS_LABELS:
-            part = next((p for p in case.slide.parts[::-1] if p in ("train", "val", "test")), "")
+            part = next((p for p in row.slide.parts[::-1] if p in ("train", "val", "test")), "")
             bracs = replace(
-                case,
+                row,
                 label=vocabulary.label(subtype) or _BRACS_LABELS[subtype],
                 patient=patients.get(name[1], name[1]),
                 site="BRACS",
@@ -92,8 +93,8 @@ def _bracs(found: list[Case], folder: Path, vocabulary: Vocabulary) -> list[Case
                 },
             )
             skipped = vocabulary.meaning(subtype) == "skip"
-            cases.append(replace(bracs, label=None) if skipped else bracs)
-    return cases
+            rows.append(replace(bracs, label=None) if skipped else bracs)
+    return rows
 
 
 def _bracs_patients(folder: Path) -> dict[str, str]:
@@ -108,17 +109,17 @@ def _bracs_patients(folder: Path) -> dict[str, str]:
     slide, patient = _BRACS_COLUMNS[:2]
     table.require([slide, patient])
     return {
-        table.text(row, slide).removesuffix(".svs"): f"BRACS patient {number}"
-        for row in range(len(table))
-        if (number := table.optional(row, patient))
+        table.text(line, slide).removesuffix(".svs"): f"BRACS patient {number}"
+        for line in range(len(table))
+        if (number := table.optional(line, patient))
     }
 
 
-def _bach(found: list[Case], folder: Path, vocabulary: Vocabulary) -> list[Case]:
+def _bach(found: list[CohortRow], folder: Path, vocabulary: Vocabulary) -> list[CohortRow]:
     """The labelled fields of part A and the outlined slides of part B."""
     fields = [
         replace(
-            case,
+            row,
             label=label,
             site="BACH",
             mpp=_BACH_FIELD_MPP,
@@ -126,17 +127,17 @@ def _bach(found: list[Case], folder: Path, vocabulary: Vocabulary) -> list[Case]
             fold=(int(name[2]) - 1) // _BACH_FIELDS_IN_A_FOLD,
             columns={"kind": "field"},
         )
-        for case in found
-        if (name := _BACH_FIELD.fullmatch(case.id))
-        and (label := vocabulary.label(case.slide.parent.name))
+        for row in found
+        if (name := _BACH_FIELD.fullmatch(row.id))
+        and (label := vocabulary.label(row.slide.parent.name))
     ]
     slides = [
-        replace(case, site="BACH", mpp=_BACH_SLIDE_MPP, annotations=xml, columns={"kind": "slide"})
-        for case in found
-        if _BACH_SLIDE.fullmatch(case.id) and case.slide.parent.name == "WSI"
-        if case.slide.suffix == ".svs" and (xml := case.slide.with_suffix(".xml")).is_file()
+        replace(row, site="BACH", mpp=_BACH_SLIDE_MPP, annotations=xml, columns={"kind": "slide"})
+        for row in found
+        if _BACH_SLIDE.fullmatch(row.id) and row.slide.parent.name == "WSI"
+        if row.slide.suffix == ".svs" and (xml := row.slide.with_suffix(".xml")).is_file()
     ]
-    if fields and not any(_has_bach_size(case.slide) for case in fields[:5]):
+    if fields and not any(_has_bach_size(row.slide) for row in fields[:5]):
         return []  # resized copies, or someone else's files: BACH's scale would be wrong
     return fields + slides
 
@@ -151,21 +152,21 @@ def _has_bach_size(path: Path) -> bool:
         return False
 
 
-def _class_folders(found: list[Case], folder: Path, vocabulary: Vocabulary) -> list[Case]:
+def _class_folders(found: list[CohortRow], folder: Path, vocabulary: Vocabulary) -> list[CohortRow]:
     """CLASS/slide, or CLASS/PATIENT/slide."""
-    cases, unknown = [], set()
-    for case in found:
-        name, *below = case.slide.relative_to(folder).parts
+    rows, unknown = [], set()
+    for row in found:
+        name, *below = row.slide.relative_to(folder).parts
         if below and (label := vocabulary.label(name)):
             patient = below[0] if len(below) > 1 else None
-            cases.append(replace(case, label=label, patient=patient))
+            rows.append(replace(row, label=label, patient=patient))
         elif vocabulary.meaning(name) != "skip":
             unknown.add(name)
-    if cases and unknown:
+    if rows and unknown:
         raise CohortError(
             [
                 f"{folder} has slides that are in no class's folder: {some(sorted(unknown))}. "
                 f'Move them, or map a folder with --label "{min(unknown)}=LABEL" (or =skip).'
             ]
         )
-    return cases
+    return rows

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from lobule.cohorts import Case, CohortError
-from lobule.cohorts.case import some
+from lobule.cohorts.row import some
 from lobule.labels import Label
 from lobule.outlines.vocabulary import Vocabulary, how_to_map
 from lobule.tables import name_key

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from lobule.cohorts import CohortError, check_cohort, find_seen
-from lobule.cohorts.case import gathered
 from lobule.cohorts.gathering import read_with_problems
+from lobule.cohorts.row import gathered
 from lobule.evaluation.columns import choose_columns
 from lobule.evaluation.metrics import Scores
 from lobule.evaluation.outputs import check_output

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from lobule.cohorts import Case
-from lobule.cohorts.case import slide_id
+from lobule.cohorts.ids import slide_id
 from lobule.diagnosis.result import Result, Undiagnosed
 from lobule.errors import LobuleError
 from lobule.report import read_result, result_folder, result_folders

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from lobule.cohorts import Case, CohortError, gather_cases
-from lobule.cohorts.case import id_clashes
+from lobule.cohorts.ids import id_clashes
 from lobule.diagnosis.result import Result
 from lobule.errors import LobuleError
 from lobule.progress import Progress, silent

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from lobule.tables.headers import count_expected
 from lobule.tables.limits import check_size
 from lobule.tables.table import Table, TableError, name_key
 from lobule.tables.writing import unguarded
@@ -125,7 +126,7 @@ def _find_header(rows: list[_Row], keys: set[str]) -> _Header | None:
     rows = rows[:_HEADER_WITHIN]
     if not rows:
         return None
-    expected = [len(keys.intersection(map(name_key, row.cells))) for row in rows]
+    expected = [count_expected(row.cells, keys) for row in rows]
     names = [sum(map(bool, row.cells)) for row in rows]
     most, widest = max(expected), max(names)
     candidates = [index for index, count in enumerate(expected) if count == most]

@@ -1,11 +1,12 @@
 """A table of text cells, whose faults are named by row and column."""
 
+import logging
 import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -16,12 +17,21 @@ from lobule.tables.numbers import NumberReader, looks_numeric
 
 # How R, pandas, Excel and databases write an empty cell.
 _MISSING = frozenset({"", "NA", "<NA>", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"})
+UNCALCULATED = "#UNCALCULATED"  # a formula that no spreadsheet has worked out yet
+_SPREADSHEET_ERRORS = frozenset({UNCALCULATED, "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!"})
+_TOTALS = re.compile(
+    r"((.+ )?(sub-?)?totals?|totale|totaal|sum|summe|gesamt|count|average|mean|median)"
+    r"( (slides|cases|patients))?([ :=(]+(n ?= ?)?\d.*|\s*:)?",
+    re.IGNORECASE,
+)
+_FILE_NAME = re.compile(r".+\.[a-z][a-z\d]{1,7}", re.IGNORECASE)
 
 
 class TableError(LobuleError):
     """A table cannot be read, or lacks what is needed of it."""
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """What is left of a header or label when letter case and spacing are ignored."""
     return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", name).casefold())
@@ -79,6 +89,33 @@ class Table:
     def record(self, row: int) -> dict[str, str]:
         return dict(zip(self.columns, self.rows[row], strict=True))
 
+    def filled_record(self, row: int) -> dict[str, str]:
+        """The row by its headers, with "" for NA."""
+        cells = ("" if cell in _MISSING else cell for cell in self.rows[row])
+        return dict(zip(self.columns, cells, strict=True))
+
+    def without_totals(self) -> "Table":
+        """The table less its rows of totals, subtotals and means, which are named in the log."""
+        kept = []
+        for row, cells in enumerate(self.rows):
+            first = (self.row_names and self.row_names[row]) or next(filter(None, cells), "")
+            if _TOTALS.fullmatch(first[:100]) and not any(map(_FILE_NAME.fullmatch, cells)):
+                logging.getLogger("lobule").info("%s (%r) is left out.", self.where(row), first)
+            else:
+                kept.append(row)
+        return self.subset(kept)
+
+    def spreadsheet_errors(self, columns: Iterable[str]) -> list[str]:
+        """A message for each cell of these columns that holds a formula without a value."""
+        positions = {column: self._position(column) for column in columns}
+        return [
+            f"{self.where(row, column)}: its formula has no value ({cells[position]}). "
+            "Open the table in a spreadsheet, correct it if need be, and save it."
+            for row, cells in enumerate(self.rows)
+            for column, position in positions.items()
+            if cells[position] in _SPREADSHEET_ERRORS
+        ]
+
     def subset(self, rows: Sequence[int]) -> "Table":
         """These rows, which keep their numbers in messages."""
         return replace(
@@ -117,7 +154,8 @@ class Table:
         return {name_key(column): position for position, column in enumerate(self.columns)}
 
     def _position(self, column: str) -> int:
-        self.require([column])
+        if column not in self:
+            self.require([column])
         return self._positions[name_key(column)]
 
     def _reader(self, positions: tuple[int, ...]) -> NumberReader:
