@@ -44,6 +44,7 @@ def test_a_clean_and_certain_slide_is_ok(model):
         ({"unread_mm2": NOTHING_UNREAD | {"folds": 0.3}, "side": 100}, "because of folds"),
         ({"unread_mm2": NOTHING_UNREAD | {"damaged": 0.001}}, "damage to the file"),
         ({"unread_scenes": ("scene 2",)}, "scene 2"),
+        ({"input_doubts": ("The scale is doubtful.",)}, "The scale is doubtful."),
         ({"out_of_focus": True}, "out of focus"),
         ({"mpp": 2.4}, "coarse: 2.4"),
         ({"side": 2}, "too little tissue"),

@@ -16,6 +16,7 @@ def doubts(
     findings: Findings, differential: Sequence[Diagnosis], unfamiliarity: float, manifest: Manifest
 ) -> Iterator[str]:
     """Plain sentences, the gravest first."""
+    yield from findings.input_doubts
     if differential[0] not in CANCERS:
         yield from _unread(findings)
     if not manifest.calibration.rules_out_below:

@@ -17,6 +17,7 @@ class Findings:
     out_of_focus: bool
     mpp: float
     unread_scenes: tuple[str, ...]
+    input_doubts: tuple[str, ...] = ()  # sentences about the file, its scale and its stain
 
 
 def gather_findings(slide: Slide, tissue: Tissue, reading: Reading) -> Findings:
@@ -34,4 +35,5 @@ def gather_findings(slide: Slide, tissue: Tissue, reading: Reading) -> Findings:
         reading.read_blurred,
         max(slide.mpp_x, slide.mpp_y),
         tuple(slide.unread_scenes),
+        slide.doubts + tissue.doubts,
     )

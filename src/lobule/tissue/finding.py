@@ -26,6 +26,7 @@ class Tissue:
     mask: Mask  # the tissue to read
     artefacts: dict[str, Mask]  # the tissue left out, by cause; no two masks overlap
     bounds: Box
+    doubts: tuple[str, ...] = ()  # sentences about the scale or the stain
 
     def coverage(self, patch_um: float, mask: Mask | None = None) -> Floats:
         """The share of each patch of the slide's grid that the mask covers."""

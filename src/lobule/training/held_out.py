@@ -33,6 +33,7 @@ class HeldOut:
             bool(stored["out_of_focus"]),
             float(stored["mpp"]),
             tuple(stored["unread_scenes"].tolist()),
+            tuple(map(str, stored.get("input_doubts", ()))),
         )
 
 
@@ -65,4 +66,5 @@ def _read(example: Example, network: Network) -> Arrays:
         "out_of_focus": findings.out_of_focus,
         "mpp": findings.mpp,
         "unread_scenes": np.array(findings.unread_scenes, str),
+        "input_doubts": np.array(findings.input_doubts, str),
     }
