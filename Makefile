@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# What the tests install. With EXTRAS=test,kfb,cluster,train they also cover the PyTorch recipes.
-EXTRAS ?= test,kfb,cluster
+# What the tests install. With EXTRAS=test,dicom,kfb,cluster,train they also cover the PyTorch recipes.
+EXTRAS ?= test,dicom,kfb,cluster
 
 .PHONY: demo test lint
 
@@ -13,7 +13,7 @@ test: .venv/installed
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[lint,kfb,cluster,train]'
+	$(BIN)/pip install --quiet --editable '.[lint,dicom,kfb,cluster,train]'
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports

@@ -11,6 +11,8 @@ from . import viewer as viewer
 from .diagnosis.result import Result as Result
 from .errors import LobuleError as LobuleError
 from .evaluation import evaluate as evaluate
+from .exchange.exporting import Exported as Exported
+from .exchange.exporting import export as export
 from .nuclei import measure_nuclei as measure_nuclei
 from .runs import demo as demo
 from .runs import diagnose as diagnose

@@ -10,7 +10,17 @@ from typer.core import TyperGroup
 
 from lobule.errors import LobuleError
 
-COMMANDS = ("demo", "diagnose", "view", "train", "evaluate", "calibrate", "nuclei", "cafe")
+COMMANDS = (
+    "demo",
+    "diagnose",
+    "view",
+    "export",
+    "train",
+    "evaluate",
+    "calibrate",
+    "nuclei",
+    "cafe",
+)
 
 
 class _LazyCommands(TyperGroup):
