@@ -2,6 +2,7 @@
 
 import os
 from http import HTTPStatus
+from typing import cast
 from urllib.parse import urlsplit
 from xml.etree.ElementTree import ParseError
 
@@ -51,8 +52,7 @@ class Archive:
         try:
             return _objection(self._client.store_instances([dataset]), dataset.SOPInstanceUID)
         except requests.HTTPError as error:
-            assert error.response is not None
-            return self._refusal(error.response, dataset.SOPInstanceUID)
+            return self._refusal(cast("requests.Response", error.response), dataset.SOPInstanceUID)
         except (requests.TooManyRedirects, requests.ConnectionError, requests.Timeout) as error:
             self._given_up = _unreachable(error)
             return self._given_up
