@@ -104,6 +104,20 @@ def test_outlines_lie_on_the_lesion(folder, name):
     assert outline.shape.symmetric_difference(LESION).area < 0.1 * LESION.area
 
 
+def test_qupath_gets_the_lesions_measurements_and_the_heatmap_as_tiles(folder):
+    [lesion] = json.loads((folder / "regions.geojson").read_bytes())["features"]
+    assert lesion["properties"]["name"] == "Lesion 1"
+    expected = {"probability": 1, "area_mm2": LESION.area / 1e6, "size_mm": 0.64}
+    assert lesion["properties"]["measurements"] == pytest.approx(expected, rel=0.1)
+    tiles = json.loads((folder / "heatmap.geojson").read_bytes())["features"]
+    for tile, patch in zip(tiles, patches_in(folder), strict=True):
+        properties, p_cancer = tile["properties"], patch["p_dcis"] + patch["p_invasive"]
+        assert shapely.geometry.shape(tile["geometry"]).equals(box_of(patch))
+        assert properties["objectType"] == "tile"
+        assert properties["classification"]["name"] == ("invasive" if p_cancer > 0.5 else "normal")
+        assert properties["measurements"]["p_cancer"] == pytest.approx(p_cancer, abs=1e-3)
+
+
 def test_the_heatmap_is_the_thumbnail_with_only_the_lesion_tinted(folder):
     tinted, plain = (
         np.asarray(Image.open(folder / name), int) for name in ("heatmap.png", "thumbnail.jpg")
@@ -118,7 +132,9 @@ def test_the_heatmap_is_the_thumbnail_with_only_the_lesion_tinted(folder):
 
 def test_the_report_leads_with_the_answer_and_needs_no_other_file(folder):
     page = page_of(folder)
-    assert page.index("<h1>Invasive carcinoma") < page.index(">ok<") < page.index("<figure")
+    leading = ["Probability of cancer", "<h1>Invasive carcinoma", ">ok<", "<figure", ">0.6</td>"]
+    assert sorted(leading, key=page.index) == leading
+    assert "Look here first" not in page
     assert "not a medical device" in page
     assert "<script" not in page
     links = re.findall(r'(?:src|href)="([^"]*)"', page)
@@ -204,7 +220,9 @@ def test_a_newer_format_asks_for_an_upgrade(tmp_path):
             read(tmp_path)
 
 
-def test_in_a_browser_the_marks_lie_on_the_lesion_and_a_patch_opens(folder):
+def test_in_a_browser_a_marker_is_in_the_margin_by_its_lesion_and_a_patch_opens(
+    folder,
+):
     playwright = pytest.importorskip("playwright.sync_api")
     if not (chromium := shutil.which("chromium")):
         pytest.skip("needs Chromium")
@@ -215,8 +233,9 @@ def test_in_a_browser_the_marks_lie_on_the_lesion_and_a_patch_opens(folder):
         heatmap = page.locator(".pair .picture").last
         seen = np.asarray(Image.open(BytesIO(heatmap.screenshot())).convert("RGB"), int)
         corner, pin = heatmap.bounding_box(), heatmap.locator(".pin").bounding_box()
-        red, _, blue = seen[int(pin["y"] - corner["y"]) - 8, int(pin["x"] - corner["x"])]
-        assert red > blue + 60
+        assert pin["y"] + pin["height"] <= corner["y"] or pin["y"] >= corner["y"] + corner["height"]
+        in_line = seen[:, int(pin["x"] - corner["x"])]
+        assert np.mean(in_line[:, 0] > in_line[:, 2] + 60) > 0.2
         assert not page.locator("#full-A").is_visible()
         page.locator("#patch-A > button").click()
         assert page.locator("#full-A").is_visible()

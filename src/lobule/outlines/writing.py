@@ -2,7 +2,8 @@
 
 import json
 import xml.etree.ElementTree as ET
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -26,31 +27,49 @@ def _rounded(shape: Area, origin_px: tuple[float, float] = (0, 0)) -> Area:
 
 
 def write_geojson(
-    path: str | Path, outlines: Iterable[Outline], origin_px: tuple[float, float] = (0, 0)
+    path: str | Path,
+    outlines: Iterable[Outline],
+    origin_px: tuple[float, float] = (0, 0),
+    properties: Iterable[Mapping[str, Any]] | None = None,
 ) -> None:
-    """Write annotations for QuPath, which counts pixels from the slide's `origin_px`."""
-    with replacing_file(Path(path)) as partial, partial.open("w", encoding="utf-8") as file:
-        file.write('{"type": "FeatureCollection", "features": [')
-        separator = "\n"
-        for outline in outlines:
-            shape = _rounded(outline.shape, origin_px)
-            if not shape.is_empty:
-                file.write(separator + json.dumps(_feature(outline.label, shape)))
-                separator = ",\n"
-        file.write("\n]}\n")
+    """Write annotations for QuPath, which counts pixels from the slide's `origin_px`.
+
+    `properties` adds to each outline's, such as its `name` and `measurements`. Raises OSError.
+    """
+    annotations = []
+    for outline, more in zip(outlines, properties or repeat({}), strict=False):
+        shape = _rounded(outline.shape, origin_px)
+        if not shape.is_empty:
+            geometry = mapping(shapely.orient_polygons(shape))
+            annotations.append(qupath_object("annotation", outline.label, geometry, **more))
+    write_qupath_objects(path, annotations)
 
 
-def _feature(label: str, shape: Area) -> dict[str, Any]:
+def qupath_object(
+    kind: str, label: str, geometry: Mapping[str, Any], **properties: Any
+) -> dict[str, Any]:
+    """A GeoJSON feature, coloured by its label."""
     classification = {"name": label, "color": COLOURS.get(label, _OTHER_COLOUR)}
     return {
         "type": "Feature",
-        "geometry": mapping(shapely.orient_polygons(shape)),
-        "properties": {"objectType": "annotation", "classification": classification},
+        "geometry": geometry,
+        "properties": {"objectType": kind, "classification": classification, **properties},
     }
 
 
+def write_qupath_objects(path: str | Path, objects: Iterable[Mapping[str, Any]]) -> None:
+    """One at a time, since a slide can have very many."""
+    with replacing_file(Path(path)) as partial, partial.open("w", encoding="utf-8") as file:
+        file.write('{"type": "FeatureCollection", "features": [')
+        separator = "\n"
+        for feature in objects:
+            file.write(separator + json.dumps(feature))
+            separator = ",\n"
+        file.write("\n]}\n")
+
+
 def write_asap(path: str | Path, outlines: Iterable[Outline]) -> None:
-    """Write annotations for ASAP. It has no holes, so they go in a subgroup of exclusions."""
+    """Write annotations for ASAP, whose holes go in a subgroup of exclusions. Raises OSError."""
     root = ET.Element("ASAP_Annotations")
     annotations = ET.SubElement(root, "Annotations")
     groups: dict[str, tuple[str, str]] = {}

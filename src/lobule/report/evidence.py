@@ -52,18 +52,23 @@ def choose_patches(
     against = against[: count - 1]
     own = list(islice(_best(heatmap, diagnosis), count - len(against)))
     if not own:  # the slide's diagnosis may be no single patch's first choice
-        support = np.where(heatmap.read, heatmap.probabilities[..., DIAGNOSES.index(diagnosis)], -1)
+        support = support_for(heatmap, diagnosis)
         row, column = np.unravel_index(support.argmax(), support.shape)
         own = [Choice(int(row), int(column), diagnosis)]
     return own + against
 
 
+def support_for(heatmap: Heatmap, diagnosis: Diagnosis) -> Floats:
+    """Each patch's probability of a diagnosis, less if it is mostly glass; -1 if unread."""
+    fullness = np.minimum(heatmap.tissue / FULL_ENOUGH, 1)
+    probability = heatmap.probabilities[..., DIAGNOSES.index(diagnosis)]
+    return np.where(heatmap.read, probability * fullness, -1)
+
+
 def _best(heatmap: Heatmap, diagnosis: Diagnosis) -> Iterator[Choice]:
     """Patches called `diagnosis`, the surest and fullest first, whose surroundings lie apart."""
-    index = DIAGNOSES.index(diagnosis)
-    called = heatmap.read & (heatmap.probabilities.argmax(axis=-1) == index)
-    fullness = np.minimum(heatmap.tissue / FULL_ENOUGH, 1)
-    scores = called * heatmap.probabilities[..., index] * fullness
+    called = heatmap.probabilities.argmax(axis=-1) == DIAGNOSES.index(diagnosis)
+    scores = called * support_for(heatmap, diagnosis)
     apart = math.ceil(SURROUNDINGS_UM / heatmap.patch_um)
     while scores.max() > 0:
         row, column = map(int, np.unravel_index(scores.argmax(), scores.shape))

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lobule.diagnosis.result import Undiagnosed
-from lobule.outlines import write_asap, write_geojson
+from lobule.outlines import write_asap
+from lobule.report.qupath import write_for_qupath
 from lobule.report.stored import HEATMAP, RESULT, write_heatmap, write_patches, write_result
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def _write_for_programs(folder: Path, examination: Examination, origin_px: tuple
     write_result(folder, result)
     write_heatmap(folder, examination.heatmap)
     write_patches(folder / "patches.csv", examination.heatmap, result.source)
-    write_geojson(folder / "regions.geojson", examination.outlines, origin_px)
+    write_for_qupath(folder, examination, origin_px)
     write_asap(folder / "regions.xml", examination.outlines)
     if opinion is not None and len(opinion.nuclei):
         opinion.write_nuclei(folder / NUCLEI, origin_px)

@@ -1,21 +1,27 @@
 """The pathologist's report: one HTML file with no script and nothing to fetch."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from lobule.diagnosis import Examination
+from lobule.diagnosis.result import Lesion
 from lobule.geometry import UM2_PER_MM2, Box
 from lobule.heatmap.picture import colour_attention, colour_patches, cut
+from lobule.labels import CANCERS
 from lobule.model import Model
-from lobule.outlines import Outline
 from lobule.report import views
 from lobule.report.evidence import evidence_patches
+from lobule.report.markers import outline_path, place_markers
+from lobule.report.spot import close_up, find_spot, rectangle, shape_of
 from lobule.report.templating import render
 from lobule.slides import Slide
 
-MOST_LESIONS = 8
+MOST_LESIONS = 5
+LETTERS = "ABCDEFGHIJKL"
+UNOUTLINED = "?"  # marks a spot that is in no lesion
 
 
 class Place(NamedTuple):
@@ -30,7 +36,13 @@ class Place(NamedTuple):
 def render_report(slide: Slide, model: Model, examination: Examination, whole: views.View) -> str:
     result, tissue, heatmap = examination.result, examination.tissue, examination.heatmap
     view = views.view_of_tissue(slide, tissue, whole)
-    patches = evidence_patches(slide, model, heatmap, result)
+    patches = dict(zip(LETTERS, evidence_patches(slide, model, heatmap, result), strict=False))
+    fields = {letter: rectangle(patch.surroundings.box) for letter, patch in patches.items()}
+    spot = find_spot(examination)
+    lesions = lesions_that_matter(result.lesions, spot.lesion if spot else None)
+    marked = {str(lesion.number): shape_of(lesion, examination) for lesion in lesions}
+    if spot and not spot.lesion:
+        marked[UNOUTLINED] = spot.shape
     left_out_mm2 = {
         views.LEFT_OUT[kind]: mask.sum() * tissue.mpp**2 / UM2_PER_MM2
         for kind, mask in tissue.artefacts.items()
@@ -47,11 +59,14 @@ def render_report(slide: Slide, model: Model, examination: Examination, whole: v
         colours=colours,
         hatching=views.hatch_left_out(view, tissue) if left_out_mm2 else None,
         left_out_mm2=left_out_mm2,
-        lesion_marks=[
-            _place(_point_inside(outline, slide), view.box)
-            for outline in examination.outlines[:MOST_LESIONS]
-        ],
+        lesions=lesions,
+        lesion_markers=place_markers(marked, view.box),
         patches=patches,
+        patch_markers=place_markers(fields, view.box),
+        spot=spot,
+        spot_label=str(spot.lesion.number) if spot and spot.lesion else UNOUTLINED,
+        close_up=close_up(slide, spot) if spot else None,
+        outline_path=outline_path,
         attention_key=colour_attention(np.linspace(0, 1, 32)[None]),
         jpeg=views.jpeg,
         png=views.png,
@@ -60,9 +75,11 @@ def render_report(slide: Slide, model: Model, examination: Examination, whole: v
     )
 
 
-def _point_inside(outline: Outline, slide: Slide) -> Box:
-    point = outline.shape.representative_point()
-    return Box(point.x * slide.mpp_x, point.y * slide.mpp_y, 0, 0)
+def lesions_that_matter(lesions: Sequence[Lesion], spot: Lesion | None) -> list[Lesion]:
+    """The most suspicious, the first of each cancer, and the one that a `review` rests on."""
+    first_of = {lesion.diagnosis: lesion for lesion in reversed(lesions)}
+    shown = {*lesions[:MOST_LESIONS], *map(first_of.get, CANCERS), spot}
+    return [lesion for lesion in lesions if lesion in shown]
 
 
 def _place(box: Box, frame: Box) -> Place:

@@ -1,5 +1,6 @@
 """The files of a slide's folder that programs read: the result and the heatmap."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from zipfile import BadZipFile
 from zlib import error as ZlibError
@@ -70,17 +71,27 @@ def read_heatmap(folder: str | Path) -> Heatmap:
 
 
 def write_patches(path: Path, heatmap: Heatmap, source: Source) -> None:
-    """A row for each patch that was read. Neighbours share an edge; none leaves the image."""
+    rows = (
+        [*box, *(round(p, 6) for p in probabilities)]
+        for box, probabilities in patches_of(heatmap, source)
+    )
+    write_table(path, ["x", "y", "width", "height", *PROBABILITY_COLUMNS], rows)
+
+
+def patches_of(
+    heatmap: Heatmap, source: Source
+) -> Iterator[tuple[tuple[int, int, int, int], list[float]]]:
+    """The box in pixels and the probabilities of each patch that was read.
+
+    Neighbours share an edge, and none leaves the image.
+    """
     rows, columns = heatmap.tissue.shape
     xs = _edges(columns, heatmap.patch_um / source.mpp_x, source.width)
     ys = _edges(rows, heatmap.patch_um / source.mpp_y, source.height)
-    patches = (
-        [xs[column], ys[row], xs[column + 1] - xs[column], ys[row + 1] - ys[row]]
-        + [round(float(p), 6) for p in heatmap.probabilities[row, column]]
-        for row, column in np.argwhere(heatmap.read)
-        if xs[column + 1] > xs[column] and ys[row + 1] > ys[row]
-    )
-    write_table(path, ["x", "y", "width", "height", *PROBABILITY_COLUMNS], patches)
+    for row, column in np.argwhere(heatmap.read).tolist():
+        width, height = xs[column + 1] - xs[column], ys[row + 1] - ys[row]
+        if width and height:
+            yield (xs[column], ys[row], width, height), heatmap.probabilities[row, column].tolist()
 
 
 def _edges(count: int, step: float, limit: int) -> list[int]:

@@ -23,8 +23,8 @@ def area(mm2: float) -> str:
     return f"{mm2:.2f}" if 0 < mm2 < 10 else f"{mm2:.1f}" if mm2 else "0"
 
 
-def millimetres(um: float) -> str:
-    return "<0.1" if um < 50 else f"{um / 1000:.1f}"
+def millimetres(mm: float) -> str:
+    return "<0.1" if mm < 0.05 else f"{mm:.1f}"
 
 
 def data_uri(content: bytes, kind: str) -> str:
