@@ -23,7 +23,9 @@ def covered(random, patients, slides, accuracy):
     luck += np.sqrt(1 - SHARED) * random.normal(size=len(owner))
     wrong = (labels + random.integers(1, 4, len(owner))) % 4
     calls, ones = np.where(luck < norm.ppf(accuracy), labels, wrong), np.ones(len(owner))
-    seen = Observations(labels, calls, np.eye(4)[calls], ones > 0, owner, ones)
+    seen = Observations(
+        labels, calls, np.eye(4)[calls], np.full(len(owner), "ok"), owner, ones > 0, ones
+    )
     scores = luck + np.sqrt(2) * norm.ppf(accuracy) * seen.cancer  # its AUC is `accuracy`
     bootstrap = Bootstrap(owner)
     pairs = [

@@ -20,9 +20,10 @@ from build_ready_model import FOLDS, LOOK_ALIKES, BothWays
 from lobule.cohorts import assign_folds, read_cohort
 from lobule.evaluation.metrics import score_observations
 from lobule.evaluation.observations import observe
-from lobule.evaluation.outputs import in_words
+from lobule.evaluation.summary import in_words
 from lobule.geometry import Floats
 from lobule.heatmap import Heatmap
+from lobule.labels import DIAGNOSES
 from lobule.model.slide_stage import SlideStage, slide_features
 from lobule.patches import Network, read_patches
 from lobule.patches.network import OnnxEncoder
@@ -81,7 +82,9 @@ class Validation:
 def figures(held: Sequence[HeldOut], probabilities: Sequence[Floats]) -> str:
     patients = np.unique([one.example.patient for one in held], return_inverse=True)[1].tolist()
     labels = [one.example.label for one in held]
-    scores = score_observations(observe(labels, probabilities, ["review"] * len(held), patients))
+    calls = [DIAGNOSES[index] for index in np.argmax(probabilities, axis=1)]
+    seen = observe(labels, probabilities, ["review"] * len(held), patients, calls)
+    scores = score_observations(seen)
     return ", ".join(f"{n} {in_words(scores[n])}" for n in ("balanced_accuracy", "malignant_auc"))
 
 

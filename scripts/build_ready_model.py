@@ -18,7 +18,7 @@ from ready_cohort import write_cohorts
 
 from lobule.cli.terminal import progress_bars
 from lobule.cohorts import read_cohort, record_training
-from lobule.evaluation.outputs import in_words
+from lobule.evaluation.summary import in_words
 from lobule.model import READY, load_model, save_model
 from lobule.model.folder import CARD
 from lobule.model.manifest import TrainedOn

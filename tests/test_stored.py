@@ -1,5 +1,6 @@
 """What users stored must open in every later release. Never remake the files in `stored/`."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from builders.slides import write_tiff
 
 import lobule
 from lobule.cafe import load_cafe_model
+from lobule.evaluation import read_evaluation
 from lobule.report import read_heatmap, read_result
 from lobule.viewer.reviews import Reviews
 
@@ -37,6 +39,23 @@ def test_a_result_opens_whole(stored):
     assert [(lesion.number, lesion.size_mm) for lesion in result.lesions] == [(1, 0.512)]
     assert result.p_cancer == pytest.approx(0.999999998, abs=1e-12)
     assert heatmap.areas_mm2.sum() == pytest.approx(0.196608)
+
+
+def test_an_evaluation_opens_with_every_figure_under_its_present_name(stored):
+    def figures(part):
+        if isinstance(part, dict) and part.get("value") is not None:
+            return {tuple(sorted(part.items()))}
+        inside = part.values() if isinstance(part, dict) else part if isinstance(part, list) else ()
+        return set().union(*map(figures, inside))
+
+    report = read_evaluation(stored / "evaluation")
+    assert figures(report) == figures(
+        json.loads((stored / "evaluation/evaluation.json").read_bytes())
+    )
+    slides = report["slides"]  # labelled only benign or malignant
+    assert (slides["accuracy"]["value"], slides["malignant_accuracy"]["value"]) == (None, 0.75)
+    assert (slides["patients"], slides["independent_units"]) == (None, 3)
+    assert report["patches"]["accuracy"]["value"] == 1
 
 
 def test_reviews_open_with_their_history(stored):

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
@@ -16,7 +16,8 @@ def scored(*rows, patients=None):
         call and [0.7 if name == call else 0.1 for name in DIAGNOSES] for _, call, *_ in rows
     ]
     statuses = [status[0] if status else "ok" if call else "failed" for _, call, *status in rows]
-    return score([row[0] for row in rows], chances, statuses, patients or range(len(rows)))
+    labels, calls = [row[0] for row in rows], [row[1] for row in rows]
+    return score(labels, chances, statuses, patients or range(len(rows)), calls)
 
 
 def figures(scores):
@@ -33,7 +34,8 @@ def test_figures_are_scikit_learns(count, tolerance):
     chances = np.exp(random.normal(size=(count, 4)) + 1.5 * np.eye(4)[truth])
     chances = (chances / chances.sum(axis=1, keepdims=True)).round(2 if count < 200 else 9)
     calls, p_malignant = chances.argmax(axis=1), chances[:, 2] + chances[:, 3]
-    found = score(np.array(DIAGNOSES)[truth].tolist(), chances, ["ok"] * count, truth % 2 + calls)
+    labels, diagnoses = np.array(DIAGNOSES)[[truth, calls]].tolist()
+    found = score(labels, chances, ["ok"] * count, truth % 2 + calls, diagnoses)
     dcis = found["classes"]["dcis"]
     pairs = [
         (found["accuracy"], metrics.accuracy_score(truth, calls)),
@@ -92,15 +94,15 @@ def test_a_partial_label_agrees_with_both_cancers_and_counts_against_neither():
     assert found["classes"]["benign"]["precision"]["value"] == 0.5
 
 
-def test_a_cohort_of_benign_and_malignant_is_scored_in_two_classes():
+def test_a_cohort_of_benign_and_malignant_gets_both_kinds_of_figure():
     rows = [("benign", call) for call in ("normal", "normal", "benign", "dcis")]
     found = scored(*rows, ("malignant", "invasive"), ("malignant", "normal"))
-    assert found["two_classes"]
-    assert found["accuracy"] == found["malignant_accuracy"]
-    assert found["balanced_accuracy"]["value"] == (0.75 + 0.5) / 2
+    assert (found["accuracy"]["count"], found["malignant_accuracy"]["count"]) == (2, 4)
+    assert found["balanced_accuracy"]["value"] == (0.25 + 0.5) / 2
+    assert found["malignant_balanced_accuracy"]["value"] == (0.75 + 0.5) / 2
     kappa = metrics.cohen_kappa_score([0, 0, 0, 0, 1, 1], [0, 0, 0, 1, 1, 0])
-    assert found["kappa"]["value"] == pytest.approx(kappa)
-    assert list(found["classes"]) == ["malignant"]
+    assert found["malignant_kappa"]["value"] == pytest.approx(kappa)
+    assert list(found["classes"]) == ["benign", "malignant"]
 
 
 def test_the_diagnosis_that_was_given_is_scored_not_the_likeliest():
@@ -130,6 +132,14 @@ def test_more_slides_of_the_same_patients_narrow_nothing():
 
 
 ROWS = st.tuples(st.sampled_from([*DIAGNOSES, "malignant"]), st.sampled_from([*DIAGNOSES, None]))
+
+
+@settings(max_examples=15)
+@given(st.lists(ROWS, max_size=4), st.lists(ROWS, max_size=4))
+def test_whether_a_slide_is_right_never_depends_on_the_other_slides(first, second):
+    one, other, both = scored(*first), scored(*second), scored(*first, *second)
+    for name in ("accuracy", "malignant_accuracy", "accuracy_among_ok"):
+        assert both[name]["count"] == one[name]["count"] + other[name]["count"]
 
 
 @pytest.mark.filterwarnings("error")

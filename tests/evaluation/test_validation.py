@@ -1,6 +1,7 @@
 import csv
 import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +12,9 @@ from shapely import box
 
 from lobule.cohorts import Case, CohortError
 from lobule.errors import LobuleError
-from lobule.evaluation import write_validation
+from lobule.evaluation import read_evaluation, write_validation
 from lobule.evaluation.embedding import project
-from lobule.evaluation.outputs import number
+from lobule.evaluation.summary import describe, number
 from lobule.heatmap import Heatmap
 from lobule.labels import DIAGNOSES
 from lobule.outlines import Outline, write_geojson
@@ -73,7 +74,7 @@ def test_every_slide_is_accounted_for(written):
 
 def test_the_files_hold_the_same_figures(written):
     out, report = written
-    assert json.loads((out / "evaluation.json").read_bytes()) == report
+    assert json.loads((out / "evaluation.json").read_bytes()) == report == read_evaluation(out)
     rows = {tuple(row.values())[:4]: row for row in rows_of(out / "evaluation.csv")}
     assert float(rows["slides", "", "", "kappa"]["low"]) == report["slides"]["kappa"]["low"]
     assert rows["slides", "", "", "confusion.invasive.none"]["value"] == "1"
@@ -94,8 +95,37 @@ def test_readers_meet_the_model_on_the_slides_that_they_read(written):
     first, smith = readers.values()
     assert (first["count"], first["model"]["accuracy"]["value"]) == (4, 0.5)
     assert first["model_less_reader"]["value"] == -0.25
-    assert smith["two_classes"]
-    assert (smith["reader"]["accuracy"]["value"], smith["model"]["accuracy"]["value"]) == (0.8, 0.4)
+    assert smith["reader"]["accuracy"]["value"] is None  # Smith answers `malignant`
+    assert [smith[who]["malignant_accuracy"]["value"] for who in ("reader", "model")] == [0.8, 0.4]
+
+
+@pytest.mark.parametrize("label", ["dcis", None])
+def test_readers_who_disagree_are_compared_where_there_is_no_label(tmp_path, label):
+    rows = [
+        ("a", label, "dcis", "dcis", "yes", "dcis"),
+        ("b", None, "benign", "dcis", "yes", "dcis"),
+        ("c", None, "b3", "b3", "yes", "more_work"),
+        ("d", None, "normal", "dcis", "no", "dcis"),
+    ]
+    names = "reader_Ann", "final_Ann", "was_blind_Ann", "reader_Bo"
+    cases = [case(*row[:2], **dict(zip(names, row[2:], strict=True))) for row in rows]
+    report = write_validation(cases, [answer(row[0], "dcis") for row in rows], tmp_path)
+    ann = report["readers"]["reader_Ann"]
+    assert (ann["count"] + ann["unlabelled"], ann["undecided"]) == (3, {"B3": 1})
+    assert (ann["changed_after_model"]["count"], ann["changed_after_model"]["of"]) == (1, 3)
+    agreed = [(p["second"], p["agreement"]["count"], p["count"]) for p in report["agreement"]]
+    assert agreed == [(None, 1, 3), (None, 3, 3), ("reader_Bo", 1, 3)]
+    assert report["by"] == {}
+    assert "Changed 1 of 3 blind answers" in (tmp_path / "evaluation.html").read_text("utf-8")
+
+
+def test_a_slide_without_a_patient_is_not_a_known_patient(tmp_path):
+    patients = {"a": "Adams", "b": "Adams", "c": None, "d": None}
+    cases = [replace(case(name, "dcis"), patient=patient) for name, patient in patients.items()]
+    report = write_validation(cases, [answer(name, "dcis") for name in patients], tmp_path)
+    counts = [report["slides"][key] for key in ("patients", "without_patient", "independent_units")]
+    assert counts == [1, 2, 3]
+    assert "Slides of 1 patient, but for 2 whose patient is not known" in describe(report)[1]
 
 
 def test_the_page_shows_the_worst_error_first_and_needs_nothing_else(written):

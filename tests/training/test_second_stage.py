@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from builders.heatmaps import heatmap_of
@@ -65,7 +67,9 @@ def trials(count, seed, bias=0.0):
     """An overconfident model that is right about three times in four."""
     random, targets = np.random.default_rng(seed), np.arange(count) % 4
     logits = 1.7 * np.eye(4)[targets] + random.normal(size=(count, 4)) + [bias, 0, 0, 0]
-    return Trials(softmax(4 * logits), targets, np.arange(count), random.random(count))
+    return Trials(
+        softmax(4 * logits), targets, np.arange(count), random.random(count), np.ones(count, bool)
+    )
 
 
 def test_the_promise_holds_on_new_cases():
@@ -91,7 +95,23 @@ def test_a_few_local_cases_take_out_a_bias_and_promise_only_what_they_can():
     assert local.rules_out_cancer_below <= start.rules_out_cancer_below
 
 
+@pytest.mark.parametrize("cancer", [3, 4], ids=["invasive", "malignant"])
+def test_diagnoses_that_a_laboratory_has_no_case_of_are_still_called(cancer):
+    start, new = Calibration(temperature=2.4, rules_out_below=0.1), trials(2000, 1)
+    local = trials(200, 0).where(np.arange(200) % 2 == 1)  # benign and invasive
+    local = replace(local, targets=np.where(local.cancers, cancer, 1))
+    calls = [c.probabilities(new.raw).argmax(1) for c in (start, fit_calibration(local, start))]
+    for missing in (0, 2):
+        before, after = (np.mean(called[new.targets == missing] == missing) for called in calls)
+        assert after > before - 0.05
+
+
+def test_the_promise_does_not_count_a_slide_without_a_patient_as_one():
+    promise = fit_calibration(replace(trials(40, 0), patient_named=np.arange(40) < 8)).promise
+    assert "8 patients, 4 of them with cancer, and 32 slides whose patients are not" in promise
+
+
 def test_many_slides_of_a_few_patients_earn_no_trust():
     many = trials(200, 0)
-    few = Trials(many.raw, many.targets, many.patients % 8, many.unfamiliarity)
+    few = replace(many, patients=many.patients % 8)
     assert fit_calibration(few).rules_out_below == 0

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -9,7 +10,9 @@ from builders.cohorts import DENSITIES, write_cohort, write_field
 import lobule
 from lobule import LobuleError
 from lobule.model import load_model
+from lobule.model.calibration import Calibration
 from lobule.patches.network import OnnxEncoder
+from lobule.training import trust
 
 SWAP = {"dcis": "invasive", "invasive": "dcis"}
 
@@ -85,10 +88,27 @@ def test_calibration_keeps_the_network_and_states_its_promise(trained, tmp_path,
     assert done.returncode == 0, done.stderr
     assert "16 patients, 8 of them with cancer" in done.stdout
     assert "at most 12% of cancers" in done.stdout
+    assert re.search(r"Before +After\n +Balanced accuracy, four classes +\d", done.stdout)
     base, local = load_model(trained / "model"), load_model(tmp_path / "ours")
     assert local.network.encoder.onnx == base.network.encoder.onnx
     assert len(local.familiarity.centres) > len(base.familiarity.centres)
     assert len(local.manifest.trained_on.patients) == 24 + 16
+
+
+@pytest.mark.parametrize(("shift", "kept"), [(0.0, True), (50.0, False)])
+def test_refitted_probabilities_are_kept_only_if_no_worse(
+    trained, tmp_path, monkeypatch, shift, kept
+):
+    base = load_model(trained / "model").manifest.calibration
+    refit = Calibration(temperature=base.temperature * 1.001, shifts=(shift, 0, 0, 0))
+    monkeypatch.setattr(trust, "_rescaling", lambda *_: refit)
+    cohort = write_cohort(tmp_path / "local", each=3, seed=100)
+    report = lobule.calibrate(cohort, tmp_path / "ours", model=trained / "model")
+    saved, weighed = load_model(tmp_path / "ours").manifest.calibration, report["recalibration"]
+    assert weighed["kept_refitted"] == kept
+    assert saved.temperature == (refit if kept else base).temperature
+    assert report["slides"]["balanced_accuracy"] == weighed["before"]["balanced_accuracy"]
+    assert ("did worse" in (tmp_path / "ours/card.md").read_text("utf-8")) != kept
 
 
 def test_a_folder_of_other_things_is_never_replaced(tmp_path):

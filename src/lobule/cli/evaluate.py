@@ -1,7 +1,7 @@
 """`lobule evaluate`."""
 
 import signal
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -18,15 +18,6 @@ from lobule.cli.arguments import (
 from lobule.cli.terminal import progress_bars
 
 app = typer.Typer(add_completion=False)
-
-_HEADLINES = {
-    "accuracy": "Accuracy",
-    "balanced_accuracy": "Balanced accuracy",
-    "kappa": "Kappa",
-    "malignant_auc": "Malignant AUC",
-    "share_ok": "Share with status ok",
-    "accuracy_among_ok": "Accuracy among ok",
-}
 
 
 @app.command()
@@ -54,6 +45,7 @@ def evaluate(
     """Score a model on slides whose diagnosis is known, and write a validation report."""
     from lobule import evaluation
     from lobule.evaluation.outputs import PAGE
+    from lobule.evaluation.summary import describe
     from lobule.outlines import parse_label_options
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -74,27 +66,3 @@ def evaluate(
         )
     typer.echo("\n".join([*describe(report), f"Report: {out / PAGE}"]))
     raise typer.Exit(1 if report["cohort"]["statuses"]["failed"] else 0)
-
-
-def describe(report: dict[str, Any]) -> list[str]:
-    from lobule.evaluation.outputs import in_words
-
-    cohort, lines = report["cohort"], []
-    statuses = ", ".join(f"{count} {name}" for name, count in cohort["statuses"].items() if count)
-    lines.append(f"Slides: {cohort['slides']} ({statuses}). Scored: {cohort['scored']}.")
-    if seen := len(cohort["seen_in_training"]):
-        lines.append(f"Not scored, as the model was trained on them or on their patients: {seen}.")
-    if cohort["unlabelled"]:
-        lines.append(f"Not scored as slides, for want of a label: {cohort['unlabelled']}.")
-    for level in ("slides", "patches"):
-        if scores := report[level]:
-            task = "malignant against not" if scores["two_classes"] else "four classes"
-            lines.append(f"{level.title()}, {task} (95% intervals by patient):")
-            shown = {title: scores[key] for key, title in _HEADLINES.items() if key in scores}
-            lines += [f"  {title:<22}{in_words(figure)}" for title, figure in shown.items()]
-            if (missed := scores.get("missed_cancers_ok")) and missed["of"]:
-                lines.append(
-                    "  Cancers called normal or benign with status ok: "
-                    f"{missed['count']} of {missed['of']}"
-                )
-    return lines

@@ -1,14 +1,16 @@
 """`lobule train`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lobule.cli.arguments import Cohort, Labels, ModelOut, Mpp
-from lobule.cli.evaluate import describe
 from lobule.cli.terminal import progress_bars
 from lobule.training.options import RecipeName
+
+if TYPE_CHECKING:
+    from lobule.evaluation import Evaluation
 
 app = typer.Typer(add_completion=False)
 
@@ -63,8 +65,9 @@ def train(
     announce(report, out)
 
 
-def announce(report: dict[str, Any], out: Path) -> None:
+def announce(report: "Evaluation", out: Path) -> None:
     from lobule.evaluation.outputs import PAGE
+    from lobule.evaluation.summary import describe
     from lobule.model.folder import read_manifest
     from lobule.training.destination import VALIDATION
 

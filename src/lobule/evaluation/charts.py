@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from lobule.evaluation.embedding import Maps
-from lobule.evaluation.metrics import Scores
 from lobule.evaluation.observations import LABELS
+from lobule.evaluation.records import Scores
 from lobule.labels import TITLES
 
 if TYPE_CHECKING:
@@ -71,9 +71,8 @@ def calibration_chart(scores: Scores) -> bytes | None:
     }
     for name, bins in curves.items():
         label, colour, marker = styles[name]
-        value, low, high = (
-            np.array([found["observed"][key] for found in bins]) for key in ("value", "low", "high")
-        )
+        observed = [found["observed"] for found in bins]
+        value, low, high = np.array([[o["value"], o["low"], o["high"]] for o in observed]).T
         claimed = [found["claimed"] for found in bins]
         axes.vlines(claimed, low, high, color=colour, alpha=0.3)
         axes.plot(claimed, value, color=colour, marker=marker, markersize=5, label=label)

@@ -12,8 +12,9 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.class_weight import compute_sample_weight
 
 from lobule.errors import LobuleError
-from lobule.evaluation.metrics import Scores, balanced_accuracy, kappa
+from lobule.evaluation.metrics import balanced_accuracy, kappa
 from lobule.evaluation.observations import DCIS, INVASIVE, MALIGNANT, Indices, observe
+from lobule.evaluation.records import ClassifierScores
 from lobule.geometry import Floats
 from lobule.progress import Progress, silent
 from lobule.statistics.intervals import Bootstrap
@@ -53,14 +54,15 @@ def compare_classifiers(
     folds: Sequence[int],
     patients: Sequence[object],
     progress: Progress = silent,
-) -> list[Scores]:
+) -> list[ClassifierScores]:
     """A row for each classifier, from its predictions on the folds that it was not fitted on.
 
     The features must themselves come from out-of-fold patch predictions.
     """
     if len(set(folds)) < 2 or len(set(zip(patients, folds, strict=True))) > len(set(patients)):
         raise LobuleError("Comparing classifiers needs two folds or more, each patient in one.")
-    truth = observe(labels, [None] * len(labels), ["failed"] * len(labels), patients)
+    unanswered = [None] * len(labels)
+    truth = observe(labels, unanswered, ["failed"] * len(labels), patients, unanswered)
     answers = {}
     for done, (name, build) in enumerate(CLASSIFIERS.items()):
         progress("Comparing slide classifiers", done, len(CLASSIFIERS))
@@ -73,7 +75,7 @@ def compare_classifiers(
     progress("Comparing slide classifiers", len(CLASSIFIERS), len(CLASSIFIERS))
     bootstrap, rows = Bootstrap(truth.patients), []
     for name in CLASSIFIERS:
-        row: Scores = {"classifier": name, "note": "" if name in answers else _NOT_INSTALLED}
+        row = ClassifierScores(classifier=name, note="" if name in answers else _NOT_INSTALLED)
         if seen := answers.get(name):
             row["accuracy"] = bootstrap.proportion(seen.correct)
             row["balanced_accuracy"] = balanced_accuracy(bootstrap, seen)

@@ -1,9 +1,8 @@
 """Figures of the probabilities themselves: ROC curves and calibration."""
 
-from typing import Any
-
 import numpy as np
 
+from lobule.evaluation.records import CalibrationScores
 from lobule.geometry import Floats, Mask
 from lobule.statistics.auc import auc_draws, ranks_of
 from lobule.statistics.intervals import Bootstrap, Figure, divide, figure
@@ -31,7 +30,7 @@ def roc(
 
 def calibration(
     bootstrap: Bootstrap, claimed: Floats, happened: Mask, among: Mask
-) -> dict[str, Any]:
+) -> CalibrationScores:
     """How often something happened against the probability that was claimed for it."""
     among = among & ~np.isnan(claimed)
     claimed = np.where(among, claimed, 0)
@@ -40,7 +39,8 @@ def calibration(
     counts, claims, events = (
         bootstrap.binned(bins, count, values) for values in (among, claimed, happened & among)
     )
-    gap, (right, wrong) = np.abs(claims - events).sum(axis=1), bootstrap.added_patients(among)
+    gap = np.abs(claims - events).sum(axis=1)
+    right, wrong = bootstrap.added_patients(among)
     return {
         "error": figure(divide(gap + wrong, counts.sum(axis=1) + right + wrong)),
         "brier": figure(bootstrap.ratio((claimed - happened) ** 2 * among, among)),

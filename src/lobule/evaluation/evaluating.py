@@ -8,8 +8,8 @@ from lobule.cohorts import CohortError, check_cohort, find_seen
 from lobule.cohorts.gathering import read_with_problems
 from lobule.cohorts.row import gathered
 from lobule.evaluation.columns import choose_columns
-from lobule.evaluation.metrics import Scores
 from lobule.evaluation.outputs import check_output
+from lobule.evaluation.records import Evaluation
 from lobule.evaluation.validation import TSNE_PATCHES, write_validation
 from lobule.heatmap import Heatmap
 from lobule.model import load_model
@@ -33,7 +33,7 @@ def evaluate(
     workers: int | None = None,
     scheduler: Any = None,
     progress: Progress = silent,
-) -> Scores:
+) -> Evaluation:
     """Write each slide's results and the validation report into `out`; return the report's JSON.
 
     `by` and `readers` name columns of the cohort. A slide that cannot be read is counted as an
@@ -43,10 +43,13 @@ def evaluate(
     check_output(Path(out))
     loaded = load_model(model)
     cases, problems = read_with_problems(cohort, labels, mpp)
+    has_readers = False
     with gathered(problems):
-        choose_columns(cases, by, readers, Vocabulary(labels))
-    with gathered(problems):
-        cases = check_cohort(cases, labels=labels, training=False, progress=progress)
+        has_readers = bool(choose_columns(cases, by, readers, Vocabulary(labels)).readers)
+    # Readers can be compared with the model, and with each other, with no label at all.
+    if not has_readers or any(case.label or case.annotations for case in cases):
+        with gathered(problems):
+            cases = check_cohort(cases, labels=labels, training=False, progress=progress)
     if problems:
         raise CohortError(problems)
     trained_on = loaded.manifest.trained_on

@@ -1,55 +1,53 @@
 """The figures of a validation, each with its interval by patient."""
 
 from collections.abc import Sequence
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from lobule.evaluation.curves import calibration, roc
 from lobule.evaluation.observations import (
+    AGREES,
     CALLS,
     DCIS,
     INVASIVE,
     LABELS,
     MALIGNANT,
     Observations,
+    Probabilities,
     observe,
 )
+from lobule.evaluation.records import AgainstRest, CalibrationScores, Counts, Scores, SlideScores
 from lobule.geometry import Floats, Mask
 from lobule.labels import DIAGNOSES, Status
 from lobule.statistics.intervals import Bootstrap, Figure, divide, figure
 
-Scores = dict[str, Any]
-
 
 def score(
     labels: Sequence[str],
-    probabilities: Floats | Sequence[Sequence[float | None] | None],
+    probabilities: Probabilities,
     statuses: Sequence[str],
     patients: Sequence[object],
-    diagnoses: Sequence[str | None] | None = None,
-) -> Scores:
+    diagnoses: Sequence[str | None],
+) -> SlideScores:
     """Every figure for some slides, ready for JSON; docs/evaluation.md defines them.
 
-    A slide's diagnosis is its likeliest, unless `diagnoses` says otherwise. One that has none
-    (refused, failed, or with probabilities of None or NaN) counts as wrong.
+    A slide with no diagnosis (refused, failed, or with probabilities of None or NaN) is wrong.
     """
-    return score_slides(observe(labels, probabilities, statuses, patients, diagnoses), statuses)
+    return score_slides(observe(labels, probabilities, statuses, patients, diagnoses))
 
 
-def score_slides(seen: Observations, statuses: Sequence[str]) -> Scores:
+def score_slides(seen: Observations) -> SlideScores:
     bootstrap = Bootstrap(seen.patients)
     missed = seen.ok & seen.diagnosed & ~seen.called_cancer
-    return score_observations(seen) | {
-        "statuses": count_statuses(statuses),
-        "share_ok": bootstrap.proportion(seen.ok),
-        "accuracy_among_ok": bootstrap.proportion(seen.correct, seen.ok),
-        "missed_cancers_ok": bootstrap.proportion(missed, seen.cancer),
-    }
-
-
-def count_statuses(statuses: Sequence[str]) -> dict[str, int]:
-    return {status: list(statuses).count(status) for status in get_args(Status)}
+    return SlideScores(
+        **score_observations(seen),
+        statuses=count_statuses(seen),
+        share_ok=bootstrap.proportion(seen.ok),
+        accuracy_among_ok=bootstrap.proportion(seen.correct, seen.ok),
+        malignant_accuracy_among_ok=bootstrap.proportion(seen.in_two_classes().correct, seen.ok),
+        missed_cancers_ok=bootstrap.proportion(missed, seen.cancer),
+    )
 
 
 def score_observations(seen: Observations) -> Scores:
@@ -58,26 +56,32 @@ def score_observations(seen: Observations) -> Scores:
     malignant = _against_rest(
         bootstrap, seen, seen.cancer, ~seen.cancer, seen.called_cancer, seen.p_malignant
     )
-    confusion = np.zeros((len(LABELS), len(CALLS)))
-    np.add.at(confusion, (seen.labels, seen.calls), seen.weights)
-    return {
-        "count": round(float(seen.weights.sum())),
-        "patients": bootstrap.patients,
-        "two_classes": seen.two_classes,
-        "accuracy": bootstrap.proportion(seen.correct),
-        "balanced_accuracy": balanced_accuracy(bootstrap, seen),
-        "kappa": kappa(bootstrap, seen),
-        "malignant_accuracy": bootstrap.proportion(in_two.correct),
-        "malignant_balanced_accuracy": balanced_accuracy(bootstrap, in_two),
-        "malignant_auc": malignant["auc"],
-        "classes": _classes(bootstrap, seen) | {"malignant": malignant},
-        "confusion": {
-            label: dict(zip(CALLS, map(round, row.tolist()), strict=True))
-            for label, row in zip(LABELS, confusion, strict=True)
-            if row.any()
-        },
-        "calibration": _calibrations(bootstrap, seen),
-    }
+    return Scores(
+        **count_patients(seen),
+        accuracy=bootstrap.proportion(seen.correct),
+        balanced_accuracy=balanced_accuracy(bootstrap, seen),
+        kappa=kappa(bootstrap, seen),
+        malignant_accuracy=bootstrap.proportion(in_two.correct),
+        malignant_balanced_accuracy=balanced_accuracy(bootstrap, in_two),
+        malignant_kappa=kappa(bootstrap, in_two),
+        malignant_auc=malignant["auc"],
+        classes=_classes(bootstrap, seen) | {"malignant": malignant},
+        confusion=_confusion(seen),
+        calibration=_calibrations(bootstrap, seen),
+    )
+
+
+def count_statuses(seen: Observations) -> dict[str, int]:
+    return {status: int(np.sum(seen.statuses == status)) for status in get_args(Status)}
+
+
+def count_patients(seen: Observations) -> Counts:
+    return Counts(
+        count=round(float(seen.weights.sum())),
+        patients=len(np.unique(seen.patients[seen.patient_named])),
+        without_patient=round(float(seen.weights[~seen.patient_named].sum())),
+        independent_units=len(np.unique(seen.patients)),
+    )
 
 
 def balanced_accuracy(bootstrap: Bootstrap, seen: Observations) -> Figure:
@@ -86,7 +90,7 @@ def balanced_accuracy(bootstrap: Bootstrap, seen: Observations) -> Figure:
     if {DCIS, INVASIVE} <= present:
         present.discard(MALIGNANT)
     if not present:
-        return figure(np.array([np.nan]))
+        return figure(None)
     # Added patients in every class would pull the mean towards a half, so each limit gets only
     # those that widen it.
     lows, highs = [], []
@@ -96,34 +100,42 @@ def balanced_accuracy(bootstrap: Bootstrap, seen: Observations) -> Figure:
         right, wrong = bootstrap.added_patients(group, len(present) ** -0.5, label)
         lows.append(hits / (total + wrong))
         highs.append((hits + right) / (total + right))
-    return figure(np.mean(lows, axis=0)) | {"high": figure(np.mean(highs, axis=0))["high"]}
+    found = figure(np.mean(lows, axis=0))
+    found["high"] = figure(np.mean(highs, axis=0))["high"]
+    return found
 
 
 def kappa(bootstrap: Bootstrap, seen: Observations) -> Figure:
     """Cohen's kappa, with chance agreement counted by the same rule as agreement."""
+    if len(np.unique(seen.labels)) < 2:
+        return figure(None)
     total = bootstrap.total(1)[:, None]
-    labels = divide(bootstrap.binned(seen.labels, len(LABELS)), total)
-    calls = divide(bootstrap.binned(seen.calls, len(CALLS)), total)
-    chance = ((labels @ seen.agreement) * calls).sum(axis=1)
-    beyond_chance = divide(bootstrap.ratio(seen.correct, True) - chance, (1 - chance).round(12))
-    varied = len(np.unique(seen.labels)) > 1
-    return figure(np.clip(beyond_chance, -1, 1) if varied else np.array([np.nan]))
+    label_shares = bootstrap.binned(seen.labels, len(LABELS)) / total
+    call_shares = bootstrap.binned(seen.calls, len(CALLS)) / total
+    chance = ((label_shares @ AGREES) * call_shares).sum(axis=1)
+    agreement = bootstrap.ratio(seen.correct, True)
+    return figure(divide(agreement - chance, (1 - chance).round(12)).clip(-1, 1))
 
 
-def _classes(bootstrap: Bootstrap, seen: Observations) -> dict[str, Scores]:
+def _confusion(seen: Observations) -> dict[str, dict[str, int]]:
+    counts = np.zeros((len(LABELS), len(CALLS)))
+    np.add.at(counts, (seen.labels, seen.calls), seen.weights)
+    confusion: dict[str, dict[str, int]] = {}
+    for label, row in zip(LABELS, counts.round().astype(int).tolist(), strict=True):
+        if any(row):
+            confusion[label] = dict(zip(CALLS, row, strict=True))
+    return confusion
+
+
+def _classes(bootstrap: Bootstrap, seen: Observations) -> dict[str, AgainstRest]:
     """Each diagnosis against the rest. A partial label that may mean it is on neither side."""
-    return {
-        name: _against_rest(
-            bootstrap,
-            seen,
-            positive=seen.labels == index,
-            negative=~seen.agreement[seen.labels, index],
-            called=seen.calls == index,
-            scores=seen.probabilities[:, index],
-        )
-        for index, name in enumerate(DIAGNOSES)
-        if not seen.two_classes and (seen.labels == index).any()
-    }
+    classes: dict[str, AgainstRest] = {}
+    for index, name in enumerate(DIAGNOSES):
+        positive, negative = seen.labels == index, ~AGREES[seen.labels, index]
+        if positive.any():
+            called, scores = seen.calls == index, seen.probabilities[:, index]
+            classes[name] = _against_rest(bootstrap, seen, positive, negative, called, scores)
+    return classes
 
 
 def _against_rest(
@@ -133,21 +145,21 @@ def _against_rest(
     negative: Mask,
     called: Mask,
     scores: Floats,
-) -> Scores:
+) -> AgainstRest:
     area, curve = roc(bootstrap, scores, positive, negative)
+    return AgainstRest(
+        sensitivity=bootstrap.proportion(called, positive),
+        specificity=bootstrap.proportion(~called & seen.diagnosed, negative),
+        precision=bootstrap.proportion(positive, called & (positive | negative)),
+        auc=area,
+        roc=curve,
+    )
+
+
+def _calibrations(bootstrap: Bootstrap, seen: Observations) -> dict[str, CalibrationScores]:
+    claimed = seen.probabilities[np.arange(len(seen)), np.where(seen.diagnosed, seen.calls, 0)]
+    fully_labelled = seen.diagnosed & (seen.labels != MALIGNANT)
     return {
-        "sensitivity": bootstrap.proportion(called, positive),
-        "specificity": bootstrap.proportion(~called & seen.diagnosed, negative),
-        "precision": bootstrap.proportion(positive, called & (positive | negative)),
-        "auc": area,
-        "roc": curve,
+        "malignant": calibration(bootstrap, seen.p_malignant, seen.cancer, seen.diagnosed),
+        "diagnosis": calibration(bootstrap, claimed, seen.correct, fully_labelled),
     }
-
-
-def _calibrations(bootstrap: Bootstrap, seen: Observations) -> dict[str, Scores]:
-    found = {"malignant": calibration(bootstrap, seen.p_malignant, seen.cancer, seen.diagnosed)}
-    if not seen.two_classes:
-        claimed = seen.probabilities[np.arange(len(seen)), np.where(seen.diagnosed, seen.calls, 0)]
-        among = seen.diagnosed & (seen.labels != MALIGNANT)
-        found["diagnosis"] = calibration(bootstrap, claimed, seen.correct, among)
-    return found

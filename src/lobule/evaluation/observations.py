@@ -7,20 +7,22 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from lobule.cohorts import CohortRow, patients_of
+from lobule.diagnosis.result import Answer
 from lobule.geometry import Floats, Mask
 from lobule.labels import DIAGNOSES, diagnoses_meant_by
 from lobule.outlines import PATCH_LABELS
 
 Indices = NDArray[np.integer]
+Probabilities = Floats | Sequence[Sequence[float | None] | None]
 
 LABELS = PATCH_LABELS
 NORMAL, BENIGN, DCIS, INVASIVE, MALIGNANT = range(len(LABELS))
+UNLABELLED = -1  # leave such slides out before asking what is correct
 NO_DIAGNOSIS = len(DIAGNOSES)
 CALLS = (*DIAGNOSES, "none")
 # Whether a call (column) agrees with a label (row). Having no diagnosis agrees with nothing.
-_AGREES = np.array([[call in diagnoses_meant_by(label) for call in CALLS] for label in LABELS])
-_NOT_MALIGNANT = _AGREES[NORMAL] | _AGREES[BENIGN]
-_AGREES_IN_TWO = np.array([_NOT_MALIGNANT] * 2 + [_AGREES[MALIGNANT]] * 3)
+AGREES = np.array([[call in diagnoses_meant_by(label) for call in CALLS] for label in LABELS])
 
 
 @dataclass(frozen=True)
@@ -28,25 +30,29 @@ class Observations:
     labels: Indices  # into LABELS
     calls: Indices  # into CALLS
     probabilities: Floats  # (n, 4); NaN where there is no diagnosis
-    ok: Mask
-    patients: Indices
+    statuses: NDArray[np.str_]
+    patients: Indices  # a slide whose patient is not known has a number of its own
+    patient_named: Mask
     weights: Floats  # how many each stands for
-    two_classes: bool = False  # only malignant against not is judged
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def __getitem__(self, rows: Mask | Indices | slice) -> Self:
-        arrays = {name: value[rows] for name, value in vars(self).items() if name != "two_classes"}
-        return replace(self, **arrays)
+        return replace(self, **{name: array[rows] for name, array in vars(self).items()})
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        return cls(*map(np.concatenate, columns))
 
     @property
-    def agreement(self) -> Mask:
-        return _AGREES_IN_TWO if self.two_classes else _AGREES
+    def ok(self) -> Mask:
+        return np.asarray(self.statuses == "ok")
 
     @property
     def correct(self) -> Mask:
-        return np.asarray(self.agreement[self.labels, self.calls])
+        return np.asarray(AGREES[self.labels, self.calls])
 
     @property
     def diagnosed(self) -> Mask:
@@ -65,36 +71,46 @@ class Observations:
         return self.probabilities[:, DCIS] + self.probabilities[:, INVASIVE]
 
     def in_two_classes(self) -> Self:
-        return replace(self, labels=np.where(self.cancer, MALIGNANT, BENIGN), two_classes=True)
-
-
-def only_two_classes(labels: Indices) -> bool:
-    """Beside `malignant` alone, `benign` means "not malignant", and so normal is no error."""
-    return set(np.unique(labels).tolist()) == {BENIGN, MALIGNANT}
+        """The same answers judged on cancer against not, for which `benign` stands."""
+        labels = np.where(self.cancer, MALIGNANT, BENIGN)
+        return replace(self, labels=labels, calls=np.maximum(self.calls, BENIGN))
 
 
 def observe(
-    labels: Sequence[str],
-    probabilities: Floats | Sequence[Sequence[float | None] | None],
+    labels: Sequence[str | None],
+    probabilities: Probabilities,
     statuses: Sequence[str],
     patients: Sequence[object],
-    diagnoses: Sequence[str | None] | None = None,
+    diagnoses: Sequence[str | None],
 ) -> Observations:
-    """A case with no probabilities, or one refused or failed, has no diagnosis."""
+    """A slide that was refused or failed, or has no probabilities, has no diagnosis."""
     rows = [[None] * len(DIAGNOSES) if row is None else row for row in probabilities]
     chances = np.array(rows, float).reshape(len(labels), len(DIAGNOSES))
     status = np.array(statuses, str)
-    chances[~np.isin(status, ("ok", "review")) | np.isnan(chances).any(axis=1)] = np.nan
-    likeliest = chances.argmax(axis=1)
-    if diagnoses is not None:
-        likeliest = np.array([CALLS.index(diagnosis or "none") for diagnosis in diagnoses], int)
-    truth = np.array([LABELS.index(label) for label in labels], int)
+    undiagnosed = ~np.isin(status, ("ok", "review")) | np.isnan(chances).any(axis=1)
+    chances[undiagnosed] = np.nan
+    calls = np.array([CALLS.index(diagnosis or "none") for diagnosis in diagnoses], int)
     return Observations(
-        labels=truth,
-        calls=np.where(np.isnan(chances[:, 0]), NO_DIAGNOSIS, likeliest),
+        labels=np.array([LABELS.index(label) if label else UNLABELLED for label in labels], int),
+        calls=np.where(undiagnosed, NO_DIAGNOSIS, calls),
         probabilities=chances,
-        ok=status == "ok",
+        statuses=status,
         patients=np.unique(np.array(patients, str), return_inverse=True)[1],
-        weights=np.ones(len(truth)),
-        two_classes=only_two_classes(truth),
+        patient_named=np.ones(len(labels), bool),
+        weights=np.ones(len(labels)),
     )
+
+
+def observe_results(cases: Sequence[CohortRow], results: Sequence[Answer]) -> Observations:
+    """A row for each slide of a cohort, with the diagnosis that its result gives."""
+    slides = observe(
+        [case.label for case in cases],
+        [
+            [result.p_normal, result.p_benign, result.p_dcis, result.p_invasive]
+            for result in results
+        ],
+        [result.status for result in results],
+        patients_of(cases),
+        [result.diagnosis for result in results],
+    )
+    return replace(slides, patient_named=np.array([bool(case.patient) for case in cases], bool))

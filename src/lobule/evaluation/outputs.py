@@ -1,26 +1,25 @@
 """The four files of a validation."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import jinja2
 
 from lobule.errors import LobuleError
-from lobule.evaluation import charts
-from lobule.evaluation.metrics import Scores
+from lobule.evaluation import charts, summary
 from lobule.evaluation.observations import LABELS
 from lobule.evaluation.pictures import OUTLINE_COLOURS
+from lobule.evaluation.records import Evaluation
+from lobule.evaluation.stored import JSON
 from lobule.labels import DIAGNOSES, TITLES
 from lobule.report import templating
-from lobule.statistics.intervals import Figure
 from lobule.store.files import replacing_file
 from lobule.tables import write_table
 
-FORMAT, FORMAT_VERSION = "lobule-evaluation", 1
-PAGE, JSON = "evaluation.html", "evaluation.json"
-FIGURES, SLIDES = "evaluation.csv", "evaluation-slides.csv"
+FORMAT: Final = "lobule-evaluation"
+PAGE, FIGURES, SLIDES = "evaluation.html", "evaluation.csv", "evaluation-slides.csv"
 FIGURE_COLUMNS = ("level", "column", "group", "figure", "value", "low", "high", "count", "of")
 SLIDE_COLUMNS = (
     *("slide", "patient", "label", "status", "diagnosis"),
@@ -47,7 +46,10 @@ def check_output(out: Path) -> None:
                     )
 
 
-def write_outputs(out: Path, report: Scores, rows: Iterable[Scores], **shown: Any) -> None:
+def write_outputs(
+    out: Path, report: Evaluation, rows: Iterable[Mapping[str, object]], **shown: Any
+) -> None:
+    """`rows` hold the SLIDE_COLUMNS, and `shown` is what the page has besides the figures."""
     page = _environment().get_template("evaluation.html").render(report=report, **shown)
     stored = json.dumps(report, indent=1, allow_nan=False)
     write_table(out / SLIDES, SLIDE_COLUMNS, ([row[key] for key in SLIDE_COLUMNS] for row in rows))
@@ -57,19 +59,30 @@ def write_outputs(out: Path, report: Scores, rows: Iterable[Scores], **shown: An
             partial.write_text(text + "\n", encoding="utf-8", errors="replace")
 
 
-def _figure_rows(report: Scores) -> Iterator[tuple[object, ...]]:
-    parts = [(level, "", "", report[level]) for level in ("slides", "patches", "overlap")]
+def _figure_rows(report: Evaluation) -> Iterator[tuple[object, ...]]:
+    parts: list[tuple[str, str, str, Any]] = [
+        ("slides", "", "", report["slides"]),
+        ("patches", "", "", report["patches"]),
+        ("overlap", "", "", report["overlap"]),
+        ("recalibration", "", "", report["recalibration"]),
+    ]
     for column, groups in report["by"].items():
         for group, levels in groups.items():
             parts += [(level, column, group, scores) for level, scores in levels.items()]
-    parts += [("readers", column, "", scores) for column, scores in report["readers"].items()]
-    parts += [("classifiers", "", row["classifier"], row) for row in report["classifiers"]]
+    for column, comparison in report["readers"].items():
+        parts.append(("readers", column, "", comparison))
+    for pair in report["agreement"]:
+        parts.append(("agreement", pair["first"], pair["second"] or "(model)", pair))
+    for row in report["classifiers"]:
+        parts.append(("classifiers", "", row["classifier"], row))
     for *place, scores in parts:
         for name, found in _figures(scores or {}):
             yield (*place, name, *map(found.get, FIGURE_COLUMNS[4:]))
 
 
-def _figures(scores: Scores, prefix: str = "") -> Iterator[tuple[str, Scores]]:
+def _figures(
+    scores: Mapping[str, Any], prefix: str = ""
+) -> Iterator[tuple[str, Mapping[str, Any]]]:
     """Every figure and count, named by its path in the JSON; curves are left to the JSON."""
     for name, found in scores.items():
         if isinstance(found, dict) and "value" in found:
@@ -78,19 +91,6 @@ def _figures(scores: Scores, prefix: str = "") -> Iterator[tuple[str, Scores]]:
             yield from _figures(found, f"{prefix}{name}.")
         elif isinstance(found, int | float) and not isinstance(found, bool):
             yield prefix + name, {"value": found}
-
-
-def number(value: float) -> str:
-    """To two decimals, but a rare error is never rounded away."""
-    nearly_whole = value not in (0, 1) and round(value, 2) in (0, 1)
-    return f"{value + 0.0:.{3 if nearly_whole else 2}f}".replace("-", "−")
-
-
-def in_words(figure: Figure) -> str:
-    value, low, high = figure["value"], figure["low"], figure["high"]
-    if value is None or low is None or high is None:
-        return "–"
-    return f"{number(value)} ({number(low)} to {number(high)})"
 
 
 def _environment() -> jinja2.Environment:
@@ -103,13 +103,14 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(
-        number=number,
+        number=summary.number,
+        whose=summary.whose,
         percent=templating.percent,
         area=templating.area,
         data_uri=templating.data_uri,
         title_of=TITLES.__getitem__,
     )
     environment.globals.update(
-        DIAGNOSES=DIAGNOSES, LABELS=LABELS, COLOURS=OUTLINE_COLOURS, charts=charts
+        DIAGNOSES=DIAGNOSES, LABELS=LABELS, COLOURS=OUTLINE_COLOURS, charts=charts, summary=summary
     )
     return environment

@@ -8,8 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lobule.cohorts import Case
-from lobule.evaluation.metrics import Scores
+from lobule.cohorts import CohortRow
 from lobule.evaluation.observations import (
     BENIGN,
     CALLS,
@@ -19,8 +18,8 @@ from lobule.evaluation.observations import (
     MALIGNANT,
     Indices,
     Observations,
-    only_two_classes,
 )
+from lobule.evaluation.records import PooledOverlap, SlideOverlap
 from lobule.geometry import UM2_PER_MM2, Floats
 from lobule.heatmap import Heatmap
 from lobule.outlines import OutlineError, read_outlines
@@ -40,7 +39,7 @@ _LESIONS = {
 
 
 class Patch(NamedTuple):
-    case: Case
+    case: CohortRow
     row: int
     column: int
     label: int
@@ -69,7 +68,7 @@ class PatchSurvey:
         self.overlaps: list[dict[str, Overlap]] = []
         self.unread = 0
 
-    def add(self, case: Case, patient: int, heatmap: Heatmap) -> None:
+    def add(self, case: CohortRow, patient: int, heatmap: Heatmap) -> None:
         """Raises SlideError or OutlineError."""
         if case.annotations:
             self._compare(case, case.annotations, patient, heatmap)
@@ -77,7 +76,7 @@ class PatchSurvey:
             mostly_tissue = heatmap.read & (heatmap.tissue >= heatmap.tissue.max() / 2)
             self._draw(case, heatmap, np.where(mostly_tissue, LABELS.index(case.label), -1))
 
-    def _compare(self, case: Case, annotations: Path, patient: int, heatmap: Heatmap) -> None:
+    def _compare(self, case: CohortRow, annotations: Path, patient: int, heatmap: Heatmap) -> None:
         with open_slide(case.slide, case.mpp) as slide:
             outlines = read_outlines(annotations, slide, self._names)
             shares = patch_shares(outlines, slide, heatmap.patch_um)
@@ -92,12 +91,22 @@ class PatchSurvey:
         self._keep(case, patient, heatmap, labels)
         self._draw(case, heatmap, labels)
 
-    def _keep(self, case: Case, patient: int, heatmap: Heatmap, grid: NDArray[np.int8]) -> None:
+    def _keep(
+        self, case: CohortRow, patient: int, heatmap: Heatmap, grid: NDArray[np.int8]
+    ) -> None:
         places = np.argwhere(grid >= 0)
         labels, chances = grid[grid >= 0].astype(int), heatmap.probabilities[grid >= 0]
-        calls, ones = chances.argmax(axis=1), np.ones(len(labels))
-        seen = Observations(labels, calls, chances, ones > 0, np.full(len(ones), patient), ones)
-        strata, kept = labels * len(CALLS) + calls, np.zeros(len(labels), bool)
+        calls, count = chances.argmax(axis=1), len(labels)
+        seen = Observations(
+            labels,
+            calls,
+            chances,
+            statuses=np.full(count, "ok"),
+            patients=np.full(count, patient),
+            patient_named=np.full(count, bool(case.patient)),
+            weights=np.ones(count),
+        )
+        strata, kept = labels * len(CALLS) + calls, np.zeros(count, bool)
         for stratum in np.unique(strata):
             members = self._random.permutation(np.flatnonzero(strata == stratum))
             kept[members[:MOST_KEPT]] = True
@@ -108,7 +117,7 @@ class PatchSurvey:
         for index in wrong[np.argsort(-gravity, kind="stable")[:_WORST_OF_A_SLIDE]]:
             self._worst.append(_patch(case, heatmap, places[index], labels[index]))
 
-    def _draw(self, case: Case, heatmap: Heatmap, grid: Indices) -> None:
+    def _draw(self, case: CohortRow, heatmap: Heatmap, grid: Indices) -> None:
         """Every slide gives a random patch of a label before any slide gives a second."""
         for label in np.unique(grid[grid >= 0]).tolist():
             places = self._random.permutation(np.argwhere(grid == label))[: self._per_label]
@@ -127,23 +136,19 @@ class PatchSurvey:
 
     def observations(self) -> tuple[Observations, Indices]:
         """The labelled patches, and for each the index of its slide in `ids`."""
-        fields = [name for name in vars(self._kept[0]) if name != "two_classes"]
-        joined = {
-            name: np.concatenate([vars(part)[name] for part in self._kept]) for name in fields
-        }
         slides = np.repeat(np.arange(len(self._kept)), [len(part) for part in self._kept])
-        return Observations(**joined, two_classes=only_two_classes(joined["labels"])), slides
+        return Observations.joined(self._kept), slides
 
-    def worst(self, two_classes: bool) -> list[Patch]:
-        gravities = [
-            _gravity(np.array([patch.label]), patch.probabilities[None])[0] for patch in self._worst
-        ]
-        order = [i for i in np.argsort(gravities)[::-1] if gravities[i] >= 1 or not two_classes]
+    def worst(self) -> list[Patch]:
+        """The wrong patches to show, the gravest first."""
+        labels = np.array([patch.label for patch in self._worst])
+        chances = np.array([patch.probabilities for patch in self._worst]).reshape(-1, 4)
+        order = np.argsort(_gravity(labels, chances))[::-1]
         return [self._worst[index] for index in order[:WORST_PATCHES]]
 
-    def overlap_scores(self) -> Scores:
+    def overlap_scores(self) -> dict[str, PooledOverlap]:
         """Each lesion that was outlined anywhere, pooled over the slides."""
-        scores = {}
+        scores: dict[str, PooledOverlap] = {}
         for lesion in _LESIONS:
             rows = [row for row, overlaps in enumerate(self.overlaps) if lesion in overlaps]
             areas = np.array([self.overlaps[row][lesion] for row in rows]).reshape(-1, 3)
@@ -160,7 +165,7 @@ class PatchSurvey:
         return scores
 
 
-def _patch(case: Case, heatmap: Heatmap, place: Indices, label: int) -> Patch:
+def _patch(case: CohortRow, heatmap: Heatmap, place: Indices, label: int) -> Patch:
     row, column = place.tolist()
     return Patch(case, row, column, int(label), heatmap.probabilities[row, column].copy())
 
@@ -186,7 +191,7 @@ def _overlaps(shares: Floats, heatmap: Heatmap) -> dict[str, Overlap]:
     return overlaps
 
 
-def slide_overlap(overlaps: dict[str, Overlap]) -> Scores:
+def slide_overlap(overlaps: dict[str, Overlap]) -> dict[str, SlideOverlap]:
     """One slide's areas and Dice coefficients, for the lesions that it has or was given."""
     return {
         lesion: {

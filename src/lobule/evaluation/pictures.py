@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lobule.cohorts import Case
+from lobule.cohorts import CohortRow
 from lobule.errors import LobuleError
 from lobule.evaluation.observations import LABELS
 from lobule.evaluation.patches import Patch
@@ -34,7 +34,7 @@ class Pair(NamedTuple):
 
 
 def slide_pair(
-    case: Case, heatmap: Heatmap | None, labels: Mapping[str, str] | None
+    case: CohortRow, heatmap: Heatmap | None, labels: Mapping[str, str] | None
 ) -> Pair | None:
     """None if the slide cannot be read now."""
     try:

@@ -2,23 +2,31 @@
 
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
 
-from lobule.cohorts import Case, patients_of
+from lobule.cohorts import CohortRow
 from lobule.diagnosis.result import Answer
 from lobule.errors import LobuleError
-from lobule.evaluation.columns import Columns, choose_columns, in_natural_order
+from lobule.evaluation.columns import Cells, choose_columns, in_natural_order
 from lobule.evaluation.embedding import map_patches
-from lobule.evaluation.metrics import Scores, count_statuses, score_observations, score_slides
-from lobule.evaluation.observations import Observations, observe
-from lobule.evaluation.outputs import FORMAT, FORMAT_VERSION, check_output, write_outputs
+from lobule.evaluation.metrics import count_statuses, score_observations, score_slides
+from lobule.evaluation.observations import UNLABELLED, Observations, observe_results
+from lobule.evaluation.outputs import FORMAT, check_output, write_outputs
 from lobule.evaluation.patches import PatchSurvey, slide_overlap
 from lobule.evaluation.pictures import Pair, patch_pair, slide_pair
-from lobule.evaluation.readers import compare_reader
+from lobule.evaluation.readers import agreements, compare_reader
+from lobule.evaluation.records import (
+    ClassifierScores,
+    Evaluation,
+    GroupScores,
+    PatchScores,
+    Recalibration,
+    SlideOverlap,
+)
 from lobule.heatmap import Heatmap
-from lobule.labels import DIAGNOSES
 from lobule.outlines import Vocabulary
 from lobule.patches import Network
 from lobule.progress import Progress, silent
@@ -28,7 +36,7 @@ WORST_SLIDES, OUTLINED_SLIDES_SHOWN = 12, 20
 
 
 def write_validation(
-    cases: Sequence[Case],
+    cases: Sequence[CohortRow],
     results: Sequence[Answer],
     out: str | Path,
     *,
@@ -38,13 +46,14 @@ def write_validation(
     not_new: Mapping[str, str] | None = None,
     heatmaps: Mapping[str, Heatmap] | None = None,
     network: Network | None = None,
-    classifiers: Sequence[Scores] | None = None,
+    classifiers: Sequence[ClassifierScores] = (),
+    recalibration: Recalibration | None = None,
     by: Sequence[str] = (),
     readers: Sequence[str] = (),
     labels: Mapping[str, str] | None = None,
     tsne_patches: int = TSNE_PATCHES,
     progress: Progress = silent,
-) -> Scores:
+) -> Evaluation:
     """Write the report of some cases and their results; return what its JSON holds.
 
     `name` and `about` say what was validated and how. `not_new` gives, by id, the reason why a
@@ -55,49 +64,67 @@ def write_validation(
     check_output(out)
     columns = choose_columns(cases, by, readers, Vocabulary(labels))
     answers = {case.id: result for case, result in zip(cases, results, strict=True)}
-    numbers = np.unique(patients_of(cases), return_inverse=True)[1].tolist()
-    patients = dict(zip(answers, numbers, strict=True))
-    new = [case for case in cases if case.id not in not_new]
-    scored = [case for case in new if case.label]
-    slides = _observe(scored, answers, patients)
+    everyone = observe_results(cases, results)
+    is_new = np.array([case.id not in not_new for case in cases], bool)
+    is_scored = is_new & (everyone.labels != UNLABELLED)
+    new, scored = list(compress(cases, is_new)), list(compress(cases, is_scored))
+    new_slides, slides = everyone[is_new], everyone[is_scored]
+    new_ids, scored_ids = [case.id for case in new], [case.id for case in scored]
+
     survey = PatchSurvey(labels, tsne_patches if network else 0)
-    unsurveyed = _survey(survey, new, patients, heatmaps, progress)
-    report: Scores = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "lobule": version("lobule"),
-        "model": {"name": name, "hash": model_hash},
-        "about": about,
-        "cohort": {
+    unsurveyed = _survey(survey, new, new_slides.patients.tolist(), heatmaps, progress)
+    report = Evaluation(
+        format=FORMAT,
+        format_version=2,
+        lobule=version("lobule"),
+        model={"name": name, "hash": model_hash},
+        about=about,
+        cohort={
             "slides": len(cases),
-            "statuses": count_statuses([result.status for result in results]),
+            "statuses": count_statuses(everyone),
             "scored": len(scored),
             "unlabelled": len(new) - len(scored),
-            "patient_not_named": sum(case.patient is None for case in scored),
+            "patient_not_named": int(np.sum(~slides.patient_named)),
             "seen_in_training": dict(not_new),
             "outlines_not_compared": unsurveyed,
         },
-        **_scores(scored, slides, answers, survey, columns),
-        "classifiers": list(classifiers or ()),
-    }
-    correct = dict(zip((case.id for case in scored), slides.correct.tolist(), strict=True))
+        slides=score_slides(slides) if scored else None,
+        patches=_score_patches(survey),
+        overlap=survey.overlap_scores(),
+        overlap_by_slide=dict(zip(survey.ids, map(slide_overlap, survey.overlaps), strict=True)),
+        by={
+            column: _score_groups(cells, slides, scored_ids, survey)
+            for column, cells in columns.groups.items()
+            if scored or survey.ids
+        },
+        readers={
+            column: compare_reader(reader, new_slides, new_ids)
+            for column, reader in columns.readers.items()
+            if not {*reader.answers, *reader.undecided}.isdisjoint(new_ids)
+        },
+        agreement=agreements(columns.readers, new_slides, new_ids),
+        classifiers=list(classifiers),
+        recalibration=recalibration,
+    )
+    correct = dict(zip(scored_ids, slides.correct.tolist(), strict=True))
     rows = [_row(case, answers[case.id], correct, not_new) for case in cases]
 
     sample, outlined = survey.sample()
     maps = map_patches(sample, network, progress) if network and sample else None
     progress("Writing the report", 0, 1)
 
-    def pictured(shown: Sequence[Case]) -> list[tuple[Case, Answer, Pair | None]]:
+    def pictured(shown: Sequence[CohortRow]) -> list[tuple[CohortRow, Answer, Pair | None]]:
         return [(c, answers[c.id], slide_pair(c, heatmaps.get(c.id), labels)) for c in shown]
 
-    wrong = survey.worst(report["patches"]["two_classes"]) if report["patches"] else []
     write_outputs(
         out,
         report,
         rows,
         undiagnosed=[(result.slide, result.reason) for result in results if not result.diagnosis],
         worst_slides=pictured(_worst(scored, slides)),
-        worst_patches=[(p, patch_pair(p, heatmaps[p.case.id].patch_um, network)) for p in wrong],
+        worst_patches=[
+            (p, patch_pair(p, heatmaps[p.case.id].patch_um, network)) for p in survey.worst()
+        ],
         outlined_slides=pictured(_least_overlap(new, report["overlap_by_slide"])),
         maps=maps,
         maps_outlined=outlined,
@@ -106,23 +133,10 @@ def write_validation(
     return report
 
 
-def _observe(
-    cases: Sequence[Case], answers: Mapping[str, Answer], patients: Mapping[str, int]
-) -> Observations:
-    results = [answers[case.id] for case in cases]
-    return observe(
-        [case.label for case in cases if case.label],
-        [[getattr(result, f"p_{name}") for name in DIAGNOSES] for result in results],
-        [result.status for result in results],
-        [patients[case.id] for case in cases],
-        [result.diagnosis for result in results],
-    )
-
-
 def _survey(
     survey: PatchSurvey,
-    cases: Sequence[Case],
-    patients: Mapping[str, int],
+    cases: Sequence[CohortRow],
+    patients: Sequence[int],
     heatmaps: Mapping[str, Heatmap],
     progress: Progress,
 ) -> dict[str, str]:
@@ -133,7 +147,7 @@ def _survey(
         try:
             if (heatmap := heatmaps.get(case.id)) is None:
                 raise LobuleError("It has no heatmap.")
-            survey.add(case, patients[case.id], heatmap)
+            survey.add(case, patients[done], heatmap)
         except LobuleError as error:
             if case.annotations:
                 missed[case.id] = str(error)
@@ -141,44 +155,33 @@ def _survey(
     return missed
 
 
-def _scores(
-    scored: Sequence[Case],
-    slides: Observations,
-    answers: Mapping[str, Answer],
-    survey: PatchSurvey,
-    columns: Columns,
-) -> Scores:
-    ids = [case.id for case in scored]
-    statuses = np.array([answers[name].status for name in ids], str)
-    patches, owners = survey.observations() if survey.ids else (slides[:0], np.zeros(0, int))
-    by: Scores = {}
-    for column, cells in columns.groups.items():
-        for group in in_natural_order({cells[name] for name in (*ids, *survey.ids)}):
-            levels = by.setdefault(column, {}).setdefault(group, {})
-            if (rows := np.array([cells[name] == group for name in ids], bool)).any():
-                levels["slides"] = score_slides(slides[rows], statuses[rows].tolist())
-            if (
-                rows := np.array([cells[name] == group for name in survey.ids], bool)[owners]
-            ).any():
-                levels["patches"] = score_observations(patches[rows])
-    unread = {"outlined_but_unread": survey.unread}
-    return {
-        "slides": score_slides(slides, statuses.tolist()) if ids else None,
-        "patches": score_observations(patches) | unread if len(patches) else None,
-        "overlap": survey.overlap_scores(),
-        "overlap_by_slide": dict(zip(survey.ids, map(slide_overlap, survey.overlaps), strict=True)),
-        "by": by,
-        "readers": {
-            column: compare_reader(slides, ids, said)
-            for column, said in columns.readers.items()
-            if not said.keys().isdisjoint(ids)
-        },
-    }
+def _score_patches(survey: PatchSurvey) -> PatchScores | None:
+    if not survey.ids or not len(patches := survey.observations()[0]):
+        return None
+    return PatchScores(**score_observations(patches), outlined_but_unread=survey.unread)
+
+
+def _score_groups(
+    cells: Cells, slides: Observations, ids: Sequence[str], survey: PatchSurvey
+) -> dict[str, GroupScores]:
+    """The figures for each value of a column. `ids` names each of `slides`."""
+    slide_groups = np.array([cells[name] for name in ids], str)
+    outlined_groups = np.array([cells[name] for name in survey.ids], str)
+    values = {*slide_groups.tolist(), *outlined_groups.tolist()}
+    groups = {group: GroupScores() for group in in_natural_order(values)}
+    for group in set(slide_groups.tolist()):
+        groups[group]["slides"] = score_slides(slides[slide_groups == group])
+    if survey.ids:
+        patches, owners = survey.observations()
+        patch_groups = outlined_groups[owners]
+        for group in np.unique(patch_groups).tolist():
+            groups[group]["patches"] = score_observations(patches[patch_groups == group])
+    return groups
 
 
 def _row(
-    case: Case, result: Answer, correct: Mapping[str, bool], not_new: Mapping[str, str]
-) -> Scores:
+    case: CohortRow, result: Answer, correct: Mapping[str, bool], not_new: Mapping[str, str]
+) -> dict[str, object]:
     return dict(result) | {
         "patient": case.patient,
         "label": case.label,
@@ -188,16 +191,19 @@ def _row(
     }
 
 
-def _worst(cases: Sequence[Case], seen: Observations) -> list[Case]:
+def _worst(cases: Sequence[CohortRow], seen: Observations) -> list[CohortRow]:
     """Missed cancers first, and of those the ones with status ok; then false cancers."""
     missed, false = seen.cancer & ~seen.called_cancer, ~seen.cancer & seen.called_cancer
-    order = np.lexsort((np.nan_to_num(seen.probabilities.max(axis=1)), seen.ok, false, missed))
-    wrong = (seen.diagnosed & ~seen.correct)[order]
-    return [cases[index] for index in order[wrong][::-1][:WORST_SLIDES]]
+    confidence = np.nan_to_num(seen.probabilities.max(axis=1))
+    order = np.lexsort((confidence, seen.ok, false, missed))[::-1]
+    wrong = seen.diagnosed & ~seen.correct
+    return [cases[index] for index in order[wrong[order]][:WORST_SLIDES]]
 
 
-def _least_overlap(cases: Sequence[Case], overlaps: Mapping[str, Scores]) -> list[Case]:
-    def least(case: Case) -> float:
+def _least_overlap(
+    cases: Sequence[CohortRow], overlaps: Mapping[str, dict[str, SlideOverlap]]
+) -> list[CohortRow]:
+    def least(case: CohortRow) -> float:
         lesions = overlaps[case.id].values()
         return float(min((found["dice"] for found in lesions if found["outlined_mm2"]), default=1))
 

@@ -1,16 +1,27 @@
 """`lobule.calibrate`: fitting a model's trust to one laboratory, from a few dozen cases."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from lobule.cohorts import Case, assign_folds, find_seen, load_cohort, patients_of, record_training
+from lobule.cohorts import (
+    CohortRow,
+    assign_folds,
+    find_seen,
+    load_cohort,
+    patients_of,
+    record_training,
+)
 from lobule.diagnosis.conclusion import conclude
+from lobule.diagnosis.result import Conclusion
 from lobule.errors import LobuleError
-from lobule.evaluation import write_validation
+from lobule.evaluation import Evaluation, write_validation
+from lobule.evaluation.metrics import score_slides
+from lobule.evaluation.observations import observe_results
+from lobule.evaluation.records import Recalibration, SlideScores
 from lobule.geometry import Mask
 from lobule.model import Model, load_model, save_model
 from lobule.model.slide_stage import slide_features
@@ -47,9 +58,11 @@ def calibrate(
     mpp: float | None = None,
     labels: Mapping[str, str] | None = None,
     progress: Progress = silent,
-) -> dict[str, Any]:
+) -> Evaluation:
     """Write a copy of the model, calibrated on the cohort, into `out`; return its report's JSON.
 
+    The report's `recalibration` has the figures before, and those of refitted probabilities, which
+    are kept only if they do no worse.
     Raises LobuleError if the cohort has too few patients who are new to the model.
     """
     out, base = checked_destination(out), load_model(model)
@@ -64,26 +77,21 @@ def calibrate(
             read.append(HeldOut(example, findings, base.familiarity, scored=True))
             progress("Reading the slides", len(read), len(examples))
         laboratory = _Laboratory(base, read, np.array(folds))
-        results = {}
-        for done, fold in enumerate(sorted(set(folds)), 1):
-            blind = laboratory.calibrated(laboratory.folds != fold)
-            for held in (held for held in read if held.example.fold == fold):
-                results[held.example.case.id] = conclude(
-                    held.example.case.id, held.findings(), blind
-                )
-            progress("Scoring each fold", done, len(set(folds)))
-
-        final = laboratory.calibrated(np.ones(len(read), bool))
+        results, recalibration = laboratory.cross_validate(progress)
+        everyone = np.ones(len(read), bool)
+        refitted, unscaled = laboratory.calibrated(everyone)
+        final = refitted if recalibration["kept_refitted"] else unscaled
         trained_on = base.manifest.trained_on.joined(*record_training(cases))
         manifest = final.manifest.model_copy(update={"name": out.name, "trained_on": trained_on})
         with replacing_model(out) as folder:
             save_model(replace(final, manifest=manifest), folder)
             report = write_validation(
-                [replace(example.case, label=example.label) for example in examples],
-                [results[case.id] for case in cases],
+                laboratory.cases,
+                results,
                 folder / VALIDATION,
                 name=manifest.name,
                 about=ABOUT,
+                recalibration=recalibration,
                 model_hash=load_model(folder).hash,
                 labels=labels,
                 progress=progress,
@@ -92,7 +100,7 @@ def calibrate(
     return report
 
 
-def _new_to(model: Model, cases: list[Case], progress: Progress) -> list[Case]:
+def _new_to(model: Model, cases: list[CohortRow], progress: Progress) -> list[CohortRow]:
     """A model is too sure of the patients that it has seen, so they would flatter it."""
     trained_on = model.manifest.trained_on
     seen = find_seen(cases, trained_on.patients, trained_on.slides, progress)
@@ -109,14 +117,25 @@ def _new_to(model: Model, cases: list[Case], progress: Progress) -> list[Case]:
     return new
 
 
+def _no_worse(new: SlideScores, old: SlideScores) -> bool:
+    """In balanced accuracy, both in four classes and for cancer or not."""
+    return all(
+        (new[name]["value"] or 0) >= (old[name]["value"] or 0)
+        for name in ("balanced_accuracy", "malignant_balanced_accuracy")
+    )
+
+
 class _Laboratory:
+    """A laboratory's slides, as the base model read them."""
+
     def __init__(self, base: Model, read: Sequence[HeldOut], folds: Targets) -> None:
-        self.base, self.folds = base, folds
+        self.base, self.read, self.folds = base, read, folds
+        self.cases = [replace(held.example.case, label=held.example.label) for held in read]
         raw, self._samples = [], []
         for held in read:
             findings = held.findings()
             raw.append(base.slide_stage.probabilities(slide_features(findings.heatmap)))
-            step = -(-len(findings.sample) * len(read) // SAMPLED_PATCHES)
+            step = math.ceil(len(findings.sample) * len(read) / SAMPLED_PATCHES)
             self._samples.append(findings.sample[::step].copy())
         distances = np.zeros(len(read))
         for fold in set(folds):
@@ -125,12 +144,33 @@ class _Laboratory:
                 distances[index] = others.distance(self._samples[index])
         patients = np.unique([held.example.patient for held in read], return_inverse=True)[1]
         targets = np.array([held.example.target for held in read])
-        self._trials = Trials(np.array(raw), targets, patients, distances)
+        named = np.array([bool(case.patient) for case in self.cases])
+        self._trials = Trials(np.array(raw), targets, patients, distances, named)
 
-    def calibrated(self, kept: Mask) -> Model:
-        calibration = fit_calibration(self._trials.where(kept), self.base.manifest.calibration)
-        manifest = self.base.manifest.model_copy(update={"calibration": calibration})
-        return replace(self.base, manifest=manifest, familiarity=self._familiar_with(kept))
+    def cross_validate(self, progress: Progress) -> tuple[list[Conclusion], Recalibration]:
+        """Each slide's result by the better calibration, fitted without its patient."""
+        answers: dict[int, list[Conclusion]] = {}
+        for fold in np.unique(self.folds):
+            models = self.base, *self.calibrated(self.folds != fold)
+            for index in np.flatnonzero(self.folds == fold).tolist():
+                slide, findings = self.cases[index].id, self.read[index].findings()
+                answers[index] = [conclude(slide, findings, model) for model in models]
+            progress("Scoring each fold", len(answers), len(self.read))
+        before, refitted, unscaled = zip(*(answers[i] for i in sorted(answers)), strict=True)
+        old, new = (score_slides(observe_results(self.cases, own)) for own in (before, refitted))
+        keep = _no_worse(new, old)
+        results = list(refitted if keep else unscaled)
+        return results, Recalibration(before=old, refitted=new, kept_refitted=keep)
+
+    def calibrated(self, kept: Mask) -> tuple[Model, Model]:
+        """The model with its probabilities refitted to these slides, and with them as they were."""
+        familiarity, models = self._familiar_with(kept), []
+        trials, start = self._trials.where(kept), self.base.manifest.calibration
+        for rescale in (True, False):
+            calibration = fit_calibration(trials, start, rescale=rescale)
+            manifest = self.base.manifest.model_copy(update={"calibration": calibration})
+            models.append(replace(self.base, manifest=manifest, familiarity=familiarity))
+        return models[0], models[1]
 
     def _familiar_with(self, kept: Mask) -> Familiarity:
         """The laboratory's kinds of tissue join those that the model knew."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from lobule.cohorts import assign_folds, find_seen, load_cohort, record_training
 from lobule.errors import LobuleError
+from lobule.evaluation import Evaluation
 from lobule.model import Model, load_model, save_model
 from lobule.model.manifest import Manifest
 from lobule.progress import Progress, silent
@@ -35,7 +36,7 @@ def train(
     cache: str | Path | None = None,
     progress: Progress = silent,
     **options: Any,
-) -> dict[str, Any]:
+) -> Evaluation:
     """Write a model into `out`, and return the JSON of its validation report.
 
     `options` are the fields of `Options`. Raises LobuleError for a faulty cohort before any
@@ -56,7 +57,7 @@ def train_with(
     labels: Mapping[str, str] | None = None,
     cache: str | Path | None = None,
     progress: Progress = silent,
-) -> dict[str, Any]:
+) -> Evaluation:
     out = checked_destination(out)
     cases = load_cohort(cohort, labels=labels, mpp=mpp, progress=progress)
     cases = [case for case in cases if case.label or case.outlined]

@@ -51,8 +51,13 @@ class SecondStage:
             for index in np.flatnonzero(kept)
         ]
         targets = np.array([row.target for row in self.rows])
+        named = np.array([bool(held.example.case.patient) for held in self.held_out])
         trials = Trials(
-            np.reshape(raw, (-1, 4)), targets[kept], self._patients[kept], self._unfamiliarity[kept]
+            np.reshape(raw, (-1, 4)),
+            targets[kept],
+            self._patients[kept],
+            self._unfamiliarity[kept],
+            named[kept],
         )
         return self._stage_without(left_out), fit_calibration(trials)
 

@@ -18,6 +18,9 @@ LEAST_PATIENTS, LEAST_CANCERS = 12, 5
 # Whatever an easy cohort suggests, nothing more probable than this is ever ruled out.
 NEVER_RULES_OUT, NEVER_RULES_OUT_CANCER = 0.25, 0.15
 CROSS_FITS = 10
+# The ways in which the four diagnoses may be shifted, and the two that each way needs cases of.
+CANCER_OR_NOT = (-1, -1, 1, 1)
+WITHIN_PAIRS = {(0, 1): (-1, 1, 0, 0), (2, 3): (0, 0, -1, 1)}
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,10 @@ class Trials:
     targets: Targets
     patients: Targets  # numbered
     unfamiliarity: Floats
+    patient_named: Mask  # else the slide has a patient's number of its own
 
     def where(self, kept: Mask) -> "Trials":
-        columns = self.raw, self.targets, self.patients, self.unfamiliarity
-        return Trials(*(column[kept] for column in columns))  # type: ignore[arg-type]
+        return Trials(*(column[kept] for column in vars(self).values()))
 
     @property
     def weights(self) -> Floats:
@@ -49,18 +52,30 @@ def enough_patients(patients: Targets, cancers: Mask) -> bool:
     return len(set(patients)) >= LEAST_PATIENTS and fewer_side >= LEAST_CANCERS
 
 
-def fit_calibration(trials: Trials, start: Calibration | None = None) -> Calibration:
-    """From `start`, the diagnoses are also shifted, to take out a laboratory's bias."""
+def fit_calibration(
+    trials: Trials, start: Calibration | None = None, *, rescale: bool = True
+) -> Calibration:
+    """From `start`, the diagnoses are also shifted, to take out a laboratory's bias.
+
+    Without `rescale`, the probabilities stay those of `start`, and only the limits are fitted.
+    """
+
+    def scaling(fitted_on: Trials) -> Calibration:
+        return _rescaling(fitted_on, start) if rescale else start or Calibration()
+
     if not enough_patients(trials.patients, trials.cancers):
+        scaled = scaling(trials) if start else Calibration()
         return Calibration(
+            temperature=scaled.temperature,
+            shifts=scaled.shifts,
             promise=f"Fewer than {LEAST_PATIENTS} new patients ({LEAST_CANCERS} with cancer and "
-            f"{LEAST_CANCERS} without) were left to calibrate on, so every answer is `review`."
+            f"{LEAST_CANCERS} without) were left to calibrate on, so every answer is `review`.",
         )
     # The limits come from probabilities that were not fitted to their own patient.
     probabilities = np.empty_like(trials.raw)
     for part in set(trials.patients % CROSS_FITS):
         held = trials.patients % CROSS_FITS == part
-        probabilities[held] = _rescaling(trials.where(~held), start).probabilities(trials.raw[held])
+        probabilities[held] = scaling(trials.where(~held)).probabilities(trials.raw[held])
     cancers = trials.where(trials.cancers)
     malignancy = probabilities[trials.cancers, 2:].sum(axis=1)
     cancer_limit, missed = lower_limit(malignancy, cancers.weights, MISSED_CANCER_SHARE)
@@ -76,13 +91,24 @@ def fit_calibration(trials: Trials, start: Calibration | None = None) -> Calibra
         "rules_out_cancer_below": cancer_limit,
         "unfamiliar_beyond": -familiar_limit,
         "promise": (
-            f"Calibrated on {len(set(trials.patients))} patients, {len(set(cancers.patients))} of "
-            f"them with cancer. Of new cases like those, on average at most {missed:.0%} of "
-            f"cancers are called normal or benign with status `ok`, and at most {wrong:.0%} of all "
-            "are wrong with status `ok`. Cases unlike those have no such bound."
+            f"Calibrated on {_whom(trials)}. Of new cases like those, on average at most "
+            f"{missed:.0%} of cancers are called normal or benign with status `ok`, and at most "
+            f"{wrong:.0%} of all are wrong with status `ok`. Cases unlike those have no such bound."
         ),
     }
-    return _rescaling(trials, start).model_copy(update=limits)
+    return scaling(trials).model_copy(update=limits)
+
+
+def _whom(trials: Trials) -> str:
+    """A slide without a patient is not a known patient."""
+    named, unnamed = trials.where(trials.patient_named), trials.where(~trials.patient_named)
+    parts = []
+    for part, kind in ((named, "patients"), (unnamed, "slides whose patients are not known")):
+        if count := len(set(part.patients)):
+            cancers = len(set(part.patients[part.cancers]))
+            parts.append(f"{count} {kind}, {cancers} of them with cancer")
+    caveat = " (if some share a patient, the bounds are weaker)" if len(unnamed.raw) else ""
+    return ", and ".join(parts) + caveat
 
 
 def _passing_limits(probabilities: Floats, targets: Targets, cancer_limit: float) -> Floats:
@@ -93,18 +119,34 @@ def _passing_limits(probabilities: Floats, targets: Targets, cancer_limit: float
 
 
 def _rescaling(trials: Trials, start: Calibration | None) -> Calibration:
-    """The temperature and shifts of least loss, with the four diagnoses equally likely."""
+    """The temperature and shifts of least loss, with cancer and no cancer equally likely.
+
+    Two diagnoses are shifted apart only if there are cases of both. Otherwise the loss would
+    fall as the missing one was never called, and no case left out could show the harm.
+    """
     origin = start or Calibration()
-    weights = balanced(trials.targets, trials.weights) * trials.weights.sum()
-    # A diagnosis of which there is no case must not be shifted out of reach.
-    movable = AGREES[trials.targets].any(axis=0) & (start is not None)
+    agrees, directions = AGREES[trials.targets], [CANCER_OR_NOT]
+    for pair, direction in WITHIN_PAIRS.items():
+        if np.isin(pair, trials.targets).all():
+            directions.append(direction)
+        else:
+            agrees[:, pair] = agrees[:, pair].any(axis=1, keepdims=True)
+    movable = np.array(directions) * (start is not None)
+    weights = balanced(trials.targets, trials.weights)
+    for side in (trials.cancers, ~trials.cancers):
+        weights[side] *= trials.weights.sum() / 2 / weights[side].sum()
 
     def moved(change: Floats) -> Calibration:
-        shifts = (change[1:] * movable + origin.shifts).tolist()
-        return Calibration(temperature=origin.temperature * np.exp(change[0]), shifts=shifts)
+        # Shifts shrink as the temperature rises, so that weak evidence cannot overturn the calls.
+        warmer = np.exp(change[0])
+        shifts = (change[1:] @ movable + origin.shifts) / warmer
+        return Calibration(temperature=origin.temperature * warmer, shifts=shifts.tolist())
 
     def loss(change: Floats) -> float:
-        agreeing = (moved(change).probabilities(trials.raw) * AGREES[trials.targets]).sum(axis=1)
-        return float(-weights @ np.log(agreeing + 1e-12) + 4 * change[0] ** 2 + change @ change)
+        agreeing = (moved(change).probabilities(trials.raw) * agrees).sum(axis=1)
+        shifts = change[1:] @ directions
+        penalty = 4 * change[0] ** 2 + 0.3 * shifts @ shifts
+        return float(penalty - weights @ np.log(agreeing + 1e-12))
 
-    return moved(minimize(loss, np.zeros(5), bounds=[(-1, 2)] + [(-3, 3)] * 4).x)
+    bounds = [(-1, 2)] + [(-3, 3)] * len(directions)
+    return moved(minimize(loss, np.zeros(len(bounds)), bounds=bounds).x)

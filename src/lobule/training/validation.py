@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from lobule.cohorts import split_method
 from lobule.diagnosis.conclusion import conclude
 from lobule.diagnosis.result import Conclusion
-from lobule.evaluation import write_validation
+from lobule.evaluation import Evaluation, write_validation
 from lobule.evaluation.classifiers import compare_classifiers
+from lobule.evaluation.records import ClassifierScores
 from lobule.heatmap import Heatmap
 from lobule.model import Model
 from lobule.progress import Progress
@@ -33,7 +33,7 @@ def validate(
     out: Path,
     labels: Mapping[str, str] | None,
     progress: Progress,
-) -> dict[str, Any]:
+) -> Evaluation:
     held_out = second_stage.held_out
     cases = [replace(held.example.case, label=held.example.label) for held in held_out]
     how = "The paper's 8:2 split" if model.manifest.recipe == "paper" else "Cross-validation"
@@ -71,7 +71,7 @@ def _results(model: Model, second_stage: SecondStage, progress: Progress) -> lis
     return [results[index] for index in sorted(results)]
 
 
-def _classifiers(second_stage: SecondStage, progress: Progress) -> list[dict[str, Any]]:
+def _classifiers(second_stage: SecondStage, progress: Progress) -> list[ClassifierScores]:
     """The paper's seven, on its 72 features."""
     scored = [index for index, held in enumerate(second_stage.held_out) if held.scored]
     parts = second_stage.parts[scored].tolist()
