@@ -4,7 +4,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
-from lobule.statistics import Bootstrap, auc, auc_gain, deal_folds, lower_limit, proportion
+from lobule.statistics import (
+    Bootstrap,
+    auc,
+    auc_gain,
+    deal_folds,
+    lower_limit,
+    proportion,
+    shows_at_most,
+)
 
 
 @pytest.mark.parametrize(("right", "count"), [(20, 20), (15, 20), (90, 100), (0, 30)])
@@ -54,6 +62,11 @@ def test_folds_keep_patients_whole_and_leave_both_labels_to_train_on(cases, coun
     assert all(len(set(folds[patients == patient])) == 1 for patient in patients)
     for label in (positive, ~positive):
         assert len(set(folds[label])) == min(count, len(set(patients[label])))
+
+
+def test_five_percent_takes_59_patients_without_an_error():
+    assert [shows_at_most(0.05, 0, of) for of in (0, 58, 59)] == [False, False, True]
+    assert [shows_at_most(0.05, 1, of) for of in (92, 93)] == [False, True]
 
 
 @pytest.mark.parametrize(("patients", "promised"), [(9, 0.1), (99, 0.05)])

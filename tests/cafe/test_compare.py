@@ -91,7 +91,7 @@ def test_a_bad_split_or_option_says_why(table, tmp_path, columns, options, cause
 
 def test_a_users_report_is_not_replaced(table, tmp_path):
     (tmp_path / "report.html").write_text("mine", encoding="utf-8")
-    with pytest.raises(LobuleError, match="did not write it"):
+    with pytest.raises(LobuleError, match="not Lobule's own"):
         compare_cafe(table(), tmp_path)
 
 

@@ -75,10 +75,31 @@ def test_a_new_site_is_reviewed_until_it_is_calibrated(predict, calibrate):
     local = calibrate(values[:10], positive[:10])
     after = predict(values[10:], local)
     assert accuracy(after, positive[10:]) > 0.85
-    assert share_ok(after) > 0.25
+    # Ten cases set a cut, but cannot show how often a sure answer is wrong.
+    assert share_ok(after) == 0
+    assert any("do not show that such answers are 95% right" in found.reason for found in after)
+    local = calibrate(*draw_cases(200, seed=3, shift=-4, signal=2.5))
+    values, positive = draw_cases(200, seed=4, shift=-4, signal=2.5)
+    after = predict(values, local)
+    ok = [found.status == "ok" for found in after]
+    assert np.mean(ok) > 0.5
+    assert accuracy(np.array(after)[ok], positive[ok]) >= 0.95
     # Its cut is now wrong for the training site, and unknown for any third.
     assert share_ok(predict(draw_cases(50, seed=2)[0], local)) == 0
     assert share_ok(predict(draw_cases(50, seed=2, shift=-9)[0], local)) == 0
+
+
+def test_a_site_where_sure_answers_are_often_wrong_is_never_ok(predict, calibrate):
+    values, positive = draw_cases(300, seed=1, signal=4)
+    local = calibrate(values, positive ^ (np.arange(300) % 13 == 0))
+    assert local.local_check.sure > 100
+    assert share_ok(predict(values, local)) == 0
+
+
+def test_many_cases_of_a_few_patients_earn_no_ok(predict, calibrate):
+    values, positive = draw_cases(200, seed=1, signal=4)
+    local = calibrate(values, positive, patient=[f"new{row % 20}" for row in range(200)])
+    assert (local.local_check.sure, share_ok(predict(values, local))) == (20, 0)
 
 
 @pytest.mark.parametrize("value", [0, 1e6, -1e308])
@@ -129,7 +150,7 @@ def test_a_table_that_cannot_calibrate_says_why(calibrate, count, seed, columns,
 
 @pytest.mark.parametrize(
     ("change", "cause"),
-    [({"version": 2}, "Upgrade"), ({"weights": []}, "damaged"), ({"features": ["a"]}, "damaged")],
+    [({"version": 3}, "Upgrade"), ({"weights": []}, "damaged"), ({"features": ["a"]}, "damaged")],
 )
 def test_a_newer_or_damaged_model_is_named(model_folder, tmp_path, change, cause):
     stored = json.loads((model_folder / "cafe.json").read_text(encoding="utf-8"))
@@ -141,14 +162,14 @@ def test_a_newer_or_damaged_model_is_named(model_folder, tmp_path, change, cause
 def test_only_our_own_files_are_replaced(model_folder, tmp_path):
     model, notes = load_cafe_model(model_folder), tmp_path / "cafe.md"
     notes.write_text("mine", encoding="utf-8")
-    with pytest.raises(LobuleError, match="did not write it"):
+    with pytest.raises(LobuleError, match="not Lobule's own"):
         save_cafe_model(model, tmp_path)
     assert notes.read_text(encoding="utf-8") == "mine"
 
     folder = shutil.copytree(model_folder, tmp_path / "model")
     table = write_cases(folder / "cases.csv", draw_cases(2)[0])
     save_cafe_model(model, folder)
-    with pytest.raises(LobuleError, match="not a file of predictions"):
+    with pytest.raises(LobuleError, match="not Lobule's own"):
         predict_cafe(table, folder, table)
     for _ in range(2):
         predict_cafe(table, folder, tmp_path / "predictions.csv")

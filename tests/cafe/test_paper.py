@@ -64,16 +64,15 @@ def test_one_patient_at_a_time_at_a_new_hospital(model, sites):
     assert np.sum(wrong & [case.status == "ok" for case in found]) <= 3
 
 
-def test_ten_local_cases_make_it_usable(model, sites):
+def test_ten_local_cases_set_a_useful_cut_and_promise_no_more(model, sites):
     mgh, bidmc = sites
-    random, accuracies, shares = np.random.default_rng(0), [], []
+    random, accuracies = np.random.default_rng(0), []
     for _ in range(25):
         local = random.permutation(51) < 10
         calibrated = calibrate_to(model, bidmc.subset(local))
         found = calibrated.predict(bidmc.values[~local])
         called = [case.diagnosis == "dcis" for case in found]
         accuracies.append(balanced_accuracy_score(bidmc.positive[~local], called))
-        shares.append(np.mean([case.status == "ok" for case in found]))
+        assert {case.status for case in found} == {"review"}
         assert {case.status for case in calibrated.predict(mgh.values)} == {"review"}
     assert np.median(accuracies) >= 0.80
-    assert np.median(shares) >= 0.25

@@ -15,7 +15,7 @@ from lobule.diagnosis.second_opinion import OpinionSummary, ask_cafe, choose_reg
 from lobule.geometry import Box
 from lobule.heatmap import Heatmap
 from lobule.nuclei import FEATURES, measure_nuclei
-from lobule.nuclei.network import READY, extractor
+from lobule.nuclei.network import extractor
 from lobule.report.templating import render
 from lobule.slides import open_slide
 from lobule.tissue import find_tissue
@@ -122,13 +122,13 @@ def test_a_damaged_region_is_passed_over(tmp_path):
 
 
 def test_the_ready_model_learned_from_the_shipped_network():
-    model = load_cafe_model(READY)
+    model = load_cafe_model()
     assert (model.extractor, model.labels) == (extractor(), ("benign", "dcis"))
     assert set(model.features) == set(FEATURES)
 
 
 def test_a_field_is_scored_as_its_row_of_features_is(data, tmp_path):
-    path, model = data / "bach/dcis/is005.jpg", load_cafe_model(READY)
+    path, model = data / "bach/dcis/is005.jpg", load_cafe_model()
     [measured] = measure_nuclei(path, tmp_path, mpp=0.56)
     row = [[measured.features[name] for name in model.features]]
     assert opinion_of(path, 0.56).summary.p_dcis == model.predict(row, extractor())[0].probability

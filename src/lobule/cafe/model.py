@@ -14,11 +14,17 @@ from lobule.cafe.familiarity import Envelope, Stored
 from lobule.errors import LobuleError
 from lobule.labels import Status
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no `local_check`
 # To pass the graver lesion as the milder is the worse error, so that takes more certainty.
 SURE_BELOW, SURE_ABOVE = 0.10, 0.85
+WRONG_SHARE = 0.05  # of a calibrated model's `ok` answers
+LEAST_SURE_PATIENTS = 59  # to show that share, if none is wrong
 _SIGNIFICANCE = 0.05
 _LEAST_LOCAL_AUC = 0.75
+
+
+def is_sure(probability: float) -> bool:
+    return not SURE_BELOW < probability < SURE_ABOVE
 
 
 @dataclass(frozen=True)
@@ -52,6 +58,9 @@ class Curve(Stored):
     def log_odds(self, score: float) -> float:
         return self.slope * math.asinh((score - self.centre) / self.spread) + self.offset
 
+    def probability(self, score: float) -> float:
+        return float(logistic(np.array(self.log_odds(score))))
+
 
 class Site(Stored):
     """What a site's cases look like, and what a score means there."""
@@ -68,6 +77,17 @@ class Site(Stored):
         return self.whole.holds(case) and self.active.holds(case)
 
 
+class LocalCheck(Stored):
+    """How the model's sure answers did on the local patients, each left out of the calibration."""
+
+    sure: int  # patients with an answer that is sure enough for `ok`
+    wrong: int  # of those
+    passed: bool  # they show that at most WRONG_SHARE of such answers are wrong
+
+    def __str__(self) -> str:
+        return f"It was sure of {self.sure} local patients, and wrong on {self.wrong}"
+
+
 class CafeModel(Stored):
     kind: Literal["lobule-cafe"] = "lobule-cafe"
     version: int = FORMAT_VERSION
@@ -79,9 +99,10 @@ class CafeModel(Stored):
     training: Site
     local: Site | None = None  # set by calibration
     local_is_new: bool = False  # most of its cases were unlike the training site
+    local_check: LocalCheck | None = None
     settings: dict[str, int | None]
     trained_on: list[str]  # digests of the cases and patients
-    notes: list[str]  # what of the training table was left out
+    notes: list[str]  # what the cases were, and what of their table was left out
 
     @model_validator(mode="after")
     def _check_columns(self) -> Self:
@@ -115,7 +136,10 @@ class CafeModel(Stored):
         return float(case[self.training.active.columns] @ self.weights + self.intercept)
 
     def predict(self, values: ArrayLike, extractor: str | None = None) -> list[Prediction]:
-        """Score an array with a row for each case and a column for each of `features`."""
+        """A prediction for each row of an array that has a column for each of `features`.
+
+        Raises LobuleError if it has another shape, or a value that is not finite.
+        """
         cases = np.asarray(values, dtype=np.float64)
         if cases.shape[1:] != (len(self.features),) or not np.isfinite(cases).all():
             raise LobuleError(
@@ -126,8 +150,8 @@ class CafeModel(Stored):
         return list(map(self._predict, cases.clip(-1e100, 1e100), extractors))
 
     def _predict(self, case: Values, extractor: str) -> Prediction:
-        log_odds = self.site.curve.log_odds(self.score(case))
-        probability = float(logistic(np.array(log_odds)))
+        curve, score = self.site.curve, self.score(case)
+        log_odds, probability = curve.log_odds(score), curve.probability(score)
         reason = self._doubt(case, extractor, probability)
         return Prediction(
             status="review" if reason else "ok",
@@ -161,9 +185,14 @@ class CafeModel(Stored):
                 f"The {sum(self.site.counts)} labelled cases do not show that the model does "
                 "better than chance at this site. More cases may."
             )
-        if SURE_BELOW < probability < SURE_ABOVE:
+        if not is_sure(probability):
             graver = self.labels[1].replace("dcis", "DCIS")
             return f"The model is unsure: the probability of {graver} is {probability:.2f}."
+        if self.local_check and not self.local_check.passed:
+            return (
+                f"The local cases do not show that such answers are {1 - WRONG_SHARE:.0%} right. "
+                f"{self.local_check}; that takes {LEAST_SURE_PATIENTS} with no error, or more."
+            )
         return ""
 
     def _oddest_feature(self, case: Values) -> str:
@@ -175,7 +204,8 @@ class CafeModel(Stored):
         standard = active.standardise(case)
         pushes = standard * active.spread * self.weights
         # Scaled so that they add up to the log-odds of this case less those of the mean case.
-        curve, score, rise = self.site.curve, self.score(case), float(pushes.sum()) or 1e-9
+        curve, score = self.site.curve, self.score(case)
+        rise = float(pushes.sum()) or 1e-9
         pushes *= abs((curve.log_odds(score) - curve.log_odds(score - rise)) / rise)
         parts = zip(self.active_features, case[active.columns], standard, pushes, strict=True)
         drivers = [Driver(feature, *map(float, numbers)) for feature, *numbers in parts]

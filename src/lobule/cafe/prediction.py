@@ -7,18 +7,23 @@ from lobule.cafe.cases import case_ids, read_feature_table
 from lobule.cafe.model import CafeModel, Prediction
 from lobule.cafe.storage import load_cafe_model
 from lobule.errors import LobuleError
+from lobule.store.files import check_replaceable
 from lobule.tables import write_table
 
-_OUR_HEADER = re.compile(rb"case,status,diagnosis,p_[^,]*,reason,log_odds,drivers\s*")
+_OUR_HEADER = re.compile(rb"case,status,diagnosis,p_[^,]*,reason,log_odds,drivers\s*$")
 _DRIVERS_SHOWN = 5
 
 
 def predict_cafe(
-    table: str | Path, model: str | Path | CafeModel, out: str | Path | None = None
+    table: str | Path, model: str | Path | CafeModel | None = None, out: str | Path | None = None
 ) -> list[Prediction]:
-    """Score each row of a table on its own and, given `out`, write the predictions as CSV."""
+    """A prediction for each row of a table, scored on its own; given `out`, also as a CSV file.
+
+    With no `model`, the ready one scores the features of `lobule nuclei`. Raises LobuleError for
+    a faulty table or model, or an `out` that is not an earlier file of predictions.
+    """
     if out is not None:
-        _check_replaceable(Path(out))
+        _check_output(Path(out))
     if not isinstance(model, CafeModel):
         model = load_cafe_model(model)
     cases = read_feature_table(table, model.features)
@@ -44,11 +49,13 @@ def _row(case: str, found: Prediction) -> list[object]:
     return [case, found.status, found.diagnosis, probability, found.reason, log_odds, drivers]
 
 
-def _check_replaceable(out: Path) -> None:
+def _check_output(out: Path) -> None:
     if out.is_dir() or out.suffix.lower() == ".xlsx":
         raise LobuleError(f"{out} cannot hold the predictions. Name a .csv file.")
-    if out.exists():
-        with out.open("rb") as file:
-            header = file.readline(1000)
-        if header and not _OUR_HEADER.fullmatch(header):
-            raise LobuleError(f"{out} exists, and is not a file of predictions. Choose another.")
+    check_replaceable(out, _holds_predictions)
+
+
+def _holds_predictions(path: Path) -> bool:
+    with path.open("rb") as file:
+        header = file.readline(1000)
+    return not header or bool(_OUR_HEADER.search(header))

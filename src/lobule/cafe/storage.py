@@ -7,28 +7,30 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from lobule.cafe.model import FORMAT_VERSION, CafeModel, Site
+from lobule.cafe.model import FORMAT_VERSION, WRONG_SHARE, CafeModel, Site
 from lobule.errors import LobuleError
-from lobule.store.files import replacing_file
+from lobule.store.files import check_replaceable, replacing_file
+from lobule.store.formats import check_version
 
 MODEL_FILE, CARD_FILE = "cafe.json", "cafe.md"
+READY = Path(__file__).with_name("ready")
 _MOST_BYTES = 50_000_000
 
 
-def load_cafe_model(folder: str | Path) -> CafeModel:
-    """Raises LobuleError if there is no model, or it is damaged, or it is of a newer format."""
-    path = Path(folder) / MODEL_FILE
+def load_cafe_model(folder: str | Path | None = None) -> CafeModel:
+    """The model in a folder, or else the ready one, which tells benign lesions from DCIS.
+
+    Raises LobuleError if there is no model, or it is damaged, or it is of a newer format.
+    """
+    path = Path(READY if folder is None else folder) / MODEL_FILE
     if not path.is_file():
         raise LobuleError(
             f"{folder} is not a CAFE model: it has no {MODEL_FILE}. "
             "Make one with `lobule cafe train`."
         )
     stored = _read_object(path)
-    if isinstance(version := stored.get("version"), int) and version > FORMAT_VERSION:
-        raise LobuleError(
-            f"{path} has format version {version}, and this Lobule reads up to "
-            f"{FORMAT_VERSION}. Upgrade Lobule."
-        )
+    if isinstance(version := stored.get("version"), int):
+        check_version(path, version, FORMAT_VERSION)
     try:
         return CafeModel.model_validate(stored)
     except ValidationError as error:
@@ -36,7 +38,7 @@ def load_cafe_model(folder: str | Path) -> CafeModel:
 
 
 def save_cafe_model(model: CafeModel, folder: str | Path) -> None:
-    """Replaces an earlier model in the folder, and touches nothing else."""
+    """Write the model and its card. Raises LobuleError rather than replace a user's file."""
     check_model_folder(folder)
     write_text(Path(folder) / MODEL_FILE, model.model_dump_json() + "\n")
     write_text(Path(folder) / CARD_FILE, _card(model))
@@ -50,12 +52,9 @@ def check_ours(folder: Path, manifest: str, kind: str, others: Iterable[str]) ->
     """Raise a LobuleError if writing these files would replace any that Lobule did not write."""
     if folder.exists() and not folder.is_dir():
         raise LobuleError(f"{folder} is a file. Name a folder for the output.")
-    clashes = [name for name in (manifest, *others) if (folder / name).exists()]
-    if clashes and _read_object(folder / manifest).get("kind") != kind:
-        raise LobuleError(
-            f"{folder / clashes[0]} exists, and this command did not write it. "
-            "Choose another folder."
-        )
+    is_ours = _read_object(folder / manifest).get("kind") == kind
+    for name in (manifest, *others):
+        check_replaceable(folder / name, lambda _: is_ours)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -81,6 +80,12 @@ def describe(model: CafeModel) -> list[str]:
         lines.append(f"Calibrated on {_evidence(model, model.local, 'AUC')}.")
     if not model.proven:
         lines.append("These cases do not show that it beats chance, so every case gets `review`.")
+    elif check := model.local_check:
+        shows = "shows" if check.passed else "does not show"
+        outcome = "." if check.passed else ", so every case gets `review` with its probability."
+        lines.append(f"{check}, which {shows} that at most {WRONG_SHARE:.0%} are wrong{outcome}")
+    elif model.local:
+        lines.append("Its `ok` was never checked on the local cases. Calibrate it again.")
     return lines
 
 

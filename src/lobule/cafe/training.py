@@ -1,6 +1,7 @@
 """Training a model at one site, and calibrating it for another."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -15,11 +16,19 @@ from lobule.cafe.estimators.combined import Cafe
 from lobule.cafe.extractors import may_be_same
 from lobule.cafe.familiarity import fit_envelope
 from lobule.cafe.folds import cross_validation_folds
-from lobule.cafe.model import CafeModel, Curve, Site
+from lobule.cafe.model import (
+    FORMAT_VERSION,
+    WRONG_SHARE,
+    CafeModel,
+    Curve,
+    LocalCheck,
+    Site,
+    is_sure,
+)
 from lobule.cafe.parallel import in_parallel
 from lobule.cafe.storage import check_model_folder, load_cafe_model, save_cafe_model
 from lobule.progress import Progress, silent
-from lobule.statistics import auc, deal_folds
+from lobule.statistics import auc, deal_folds, shows_at_most
 from lobule.tables import TableError
 
 LEAST_TO_TRAIN = 5  # patients of each label
@@ -36,14 +45,21 @@ def train_cafe(
     labels: Sequence[str] | None = None,
     *,
     label_column: str | None = None,
+    note: str = "",
     active: int | None = ACTIVE_FEATURES,
     seeds: int = SEEDS,
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> CafeModel:
-    """Train on a table of features and save the model. `labels` is (milder, graver)."""
+    """Train on a table of features, save the model in `out`, and return it.
+
+    `labels` is (milder, graver). `note` says what the cases are, to whoever uses the model.
+    Raises LobuleError for a faulty table, too few cases, or an `out` that holds other files.
+    """
     check_model_folder(out)
     cases = read_cases(table, labels, label_column=label_column)
+    if note:
+        cases = replace(cases, notes=(note, *cases.notes))
     model = fit_cafe(cases, active=active, seeds=seeds, jobs=jobs, progress=progress)
     save_cafe_model(model, out)
     return model
@@ -57,7 +73,10 @@ def fit_cafe(
     jobs: int | None = None,
     progress: Progress = silent,
 ) -> CafeModel:
-    """The weights come from all the cases; the meaning of a score, from cases held out in turn."""
+    """A model whose weights come from all the cases, and its probabilities from those left out.
+
+    Raises TableError if there are too few cases, or if they are all alike.
+    """
     cases.require(LEAST_TO_TRAIN, "to train on")
     if not varies(cases.values).any():
         raise TableError(f"Every case in {cases.source} has the same features. Check the table.")
@@ -78,7 +97,8 @@ def fit_cafe(
     used = used if len(used) else distinct[:1]
     # Copies of a column are one feature to whoever reads the drivers, so one carries their weight.
     centre, spread = cases.values.mean(axis=0), cases.values.std(axis=0)
-    weights = np.array([(cafe.coef_ * spread)[original == c].sum() for c in used]) / spread[used]
+    effects = cafe.coef_ * spread
+    weights = np.array([effects[original == column].sum() for column in used]) / spread[used]
     return CafeModel(
         labels=cases.labels,
         extractor=cases.extractor,
@@ -93,9 +113,12 @@ def fit_cafe(
 
 
 def calibrate_cafe(
-    table: str | Path, model: str | Path, out: str | Path, *, label_column: str | None = None
+    table: str | Path, model: str | Path | None, out: str | Path, *, label_column: str | None = None
 ) -> CafeModel:
-    """Save a copy of a model that is calibrated on a table of labelled local cases."""
+    """Save, and return, a copy of a model that is calibrated on labelled local cases.
+
+    A `model` of None is the ready one. Raises LobuleError as `calibrate_to` and `train_cafe` do.
+    """
     check_model_folder(out)
     trained = load_cafe_model(model)
     cases = read_cases(
@@ -107,8 +130,12 @@ def calibrate_cafe(
 
 
 def calibrate_to(model: CafeModel, cases: Cases) -> CafeModel:
-    """The same weights, with the cut, the confidence and the familiar range of these cases."""
-    _check_local(model, cases)
+    """The same weights, with the cut, the confidence and the familiar range of these cases.
+
+    It gives `ok` only if they show that at most 5% of its sure answers are wrong. Raises
+    TableError if they are too few, of one label, not new to it, or from another extractor.
+    """
+    _require_usable_local_cases(model, cases)
     scores = np.array([model.score(case) for case in cases.values])
     folds = deal_folds(cases.positive, cases.patients, 20, np.random.default_rng(0))
     whole, active = model.training.whole, model.training.active
@@ -118,10 +145,30 @@ def calibrate_to(model: CafeModel, cases: Cases) -> CafeModel:
     columns = np.array(whole.columns), np.array(active.columns)
     local = _fit_site(cases, scores, folds, *columns, least_spread)
     is_new = bool(np.mean([whole.holds(case) for case in cases.values]) < 0.5)
-    return model.model_copy(update={"local": local, "local_is_new": is_new})
+    calibration = {"local": local, "local_is_new": is_new, "version": FORMAT_VERSION}
+    calibration["local_check"] = _check_sure_answers(cases, scores, folds)
+    return CafeModel.model_validate(dict(model) | calibration)
 
 
-def _check_local(model: CafeModel, cases: Cases) -> None:
+def _check_sure_answers(cases: Cases, scores: Values, folds: Indices) -> LocalCheck:
+    """Count the errors, as a curve through a few cases says little of how sure it may be."""
+    sure, wrong = set(), set()
+    for fold in np.unique(folds):
+        others = cases.subset(folds != fold)
+        if len(set(others.positive)) < 2:
+            continue
+        curve = _fit_curve(others, scores[folds != fold])
+        for row in np.flatnonzero(folds == fold):
+            probability = curve.probability(scores[row])
+            if is_sure(probability):
+                sure.add(cases.patients[row])
+                if (probability > 0.5) != cases.positive[row]:
+                    wrong.add(cases.patients[row])
+    passed = shows_at_most(WRONG_SHARE, len(wrong), len(sure))
+    return LocalCheck(sure=len(sure), wrong=len(wrong), passed=passed)
+
+
+def _require_usable_local_cases(model: CafeModel, cases: Cases) -> None:
     if list(cases.features) != model.features or cases.labels != model.labels:
         raise TableError(f"Read {cases.source} with the model's features and labels.")
     if not may_be_same(cases.extractor, model.extractor):
@@ -159,6 +206,7 @@ def _fit_site(
 ) -> Site:
     area = auc(cases.positive, scores, cases.patients)
     milder, graver = (_patient_means(cases, scores, side) for side in (False, True))
+    ranking = mannwhitneyu(graver, milder, alternative="greater")
     return Site(
         counts=(int(np.sum(~cases.positive)), int(np.sum(cases.positive))),
         whole=fit_envelope(cases.values, distinct, folds, least_spread),
@@ -166,13 +214,14 @@ def _fit_site(
         curve=_fit_curve(cases, scores),
         auc=area.value,
         auc_interval=(area.low, area.high),
-        p_value=float(np.nan_to_num(mannwhitneyu(graver, milder, alternative="greater")[1], nan=1)),
+        p_value=float(np.nan_to_num(ranking.pvalue, nan=1)),
     )
 
 
 def _fit_curve(cases: Cases, scores: Values) -> Curve:
     """Platt scaling with both labels weighted alike: a sample's mix says little of a clinic's."""
-    centre, spread = np.median(scores), iqr(scores, scale="normal") or scores.std() or 1.0
+    centre = np.median(scores)
+    spread = iqr(scores, scale="normal") or scores.std() or 1.0
     flattened = np.arcsinh((scores - centre) / spread)
     mean, deviation = flattened.mean(), flattened.std() or 1.0
     platt = LogisticRegression(C=_SLOPE_PRIOR**2, class_weight="balanced")

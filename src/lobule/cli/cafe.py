@@ -16,7 +16,13 @@ app = typer.Typer(
 )
 
 Table = Annotated[Path, typer.Argument(help="A CSV or .xlsx table with a row for each case.")]
-Model = Annotated[Path, typer.Option(help="A folder written by `train` or `calibrate`.")]
+Model = Annotated[
+    Path | None,
+    typer.Option(
+        help="A folder written by `train` or `calibrate`.",
+        show_default="the ready model, of benign lesions against DCIS",
+    ),
+]
 NewModel = Annotated[Path, typer.Option("--out", "-o", help="The folder for the model.")]
 Labels = Annotated[
     tuple[str, str] | None,
@@ -37,6 +43,7 @@ def train(
     out: NewModel,
     labels: Labels = None,
     label_column: LabelColumn = None,
+    note: Annotated[str, typer.Option(help="What the cases are; shown whenever it is used.")] = "",
     active: Annotated[
         int, typer.Option(min=0, help="The most active features; 0 lets cross-validation choose.")
     ] = defaults.ACTIVE_FEATURES,
@@ -53,6 +60,7 @@ def train(
             out,
             labels,
             label_column=label_column,
+            note=note,
             active=active or None,
             seeds=seeds,
             jobs=jobs,
@@ -64,19 +72,24 @@ def train(
 @app.command()
 def predict(
     table: Table,
-    model: Model,
     out: Annotated[Path, typer.Option("--out", "-o", help="The CSV file for the predictions.")],
+    model: Model = None,
 ) -> None:
     """Score each case on its own, with the features that drove the answer."""
     from lobule.cafe.prediction import predict_cafe
+    from lobule.cafe.storage import describe, load_cafe_model
 
-    statuses = [prediction.status for prediction in predict_cafe(table, model, out)]
+    loaded = load_cafe_model(model)
+    statuses = [prediction.status for prediction in predict_cafe(table, loaded, out)]
+    typer.echo("\n".join([f"Model: {model or 'the ready one'}.", *describe(loaded)]))
     typer.echo(f"{statuses.count('ok')} ok, {statuses.count('review')} for review. See {out}.")
 
 
 @app.command()
-def calibrate(table: Table, model: Model, out: NewModel, label_column: LabelColumn = None) -> None:
-    """Adapt a model to a new site, with ten or more labelled cases from there."""
+def calibrate(
+    table: Table, out: NewModel, model: Model = None, label_column: LabelColumn = None
+) -> None:
+    """Adapt a model to a new site: ten labelled cases set its cut, and about 100 its `ok`."""
     from lobule.cafe.storage import describe
     from lobule.cafe.training import calibrate_cafe
 

@@ -17,7 +17,7 @@ from lobule.labels import DIAGNOSES, Diagnosis
 from lobule.nuclei.exports import write_detections
 from lobule.nuclei.features import describe, summarise
 from lobule.nuclei.finding import Nuclei, check_scale, find_nuclei
-from lobule.nuclei.network import MPP, READY, NucleusNetwork, extractor
+from lobule.nuclei.network import MPP, NucleusNetwork, extractor
 from lobule.nuclei.pictures import draw_nuclei
 from lobule.outlines import Outline
 from lobule.slides import Slide
@@ -169,7 +169,7 @@ def _in_pixels(slide: Slide, box: Box) -> Floats:
 
 
 def _predict(features: dict[str, float]) -> Prediction:
-    model = load_cafe_model(READY)
+    model = load_cafe_model()
     case = np.array([features[name] for name in model.features])
     prediction = model.predict([case], extractor())[0]
     # CAFE's own reason advises calibrating, which a reader of the report cannot do.

@@ -13,8 +13,7 @@ from lobule.patches.network import PROVIDERS, usable_cores
 
 MPP = 0.5
 STRIDE = 8  # the network's answer for a pixel is the same in any tile that starts on this grid
-READY = Path(__file__).parent / "ready"
-WEIGHTS = READY / "nuclei.onnx"
+WEIGHTS = Path(__file__).parent / "ready" / "nuclei.onnx"
 _STEP_UNIT = 4
 
 

@@ -4,7 +4,7 @@ from lobule.statistics.auc import auc, auc_draws, auc_gain
 from lobule.statistics.familiarity import Familiarity
 from lobule.statistics.folds import deal_folds, share_out
 from lobule.statistics.intervals import Bootstrap, Figure, Interval, figure, interval, proportion
-from lobule.statistics.limits import lower_limit
+from lobule.statistics.limits import lower_limit, shows_at_most
 
 __all__ = [
     "Bootstrap",
@@ -20,4 +20,5 @@ __all__ = [
     "lower_limit",
     "proportion",
     "share_out",
+    "shows_at_most",
 ]

@@ -1,8 +1,15 @@
-"""Conformal limits: what the scores of known patients promise about the next one."""
+"""What the known patients promise about new ones, whatever the shape of their scores."""
 
 import numpy as np
 
 from lobule.geometry import Floats
+
+
+def shows_at_most(share: float, count: int, of: int) -> bool:
+    """Whether `count` of `of` patients shows, with 95% confidence, a rate of at most `share`."""
+    from scipy.stats import binom
+
+    return bool(binom.cdf(count, of, share) <= 0.05)
 
 
 def lower_limit(scores: Floats, weights: Floats, share: float) -> tuple[float, float]:
