@@ -12,9 +12,9 @@ import typer
 from lobule.nuclei.finding import find_nuclei
 from lobule.nuclei.network import NucleusNetwork
 from lobule.nuclei.pictures import label_mask
-from lobule.nuclei.training.fields import find_fields, folds_of
-from lobule.nuclei.training.scores import aggregated_jaccard, count_matches
 from lobule.slides import open_slide
+from lobule.training.nuclei.fields import find_fields, folds_of
+from lobule.training.nuclei.scores import aggregated_jaccard, count_matches
 
 RADII_UM = (3, 4, 6)
 

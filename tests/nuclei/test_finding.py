@@ -17,10 +17,10 @@ from lobule.nuclei.network import STRIDE, WEIGHTS, Maps, NucleusNetwork
 from lobule.nuclei.pictures import label_mask
 from lobule.nuclei.separating import separate
 from lobule.nuclei.tiles import cores_of
-from lobule.nuclei.training.fields import find_fields, folds_of
-from lobule.nuclei.training.scores import aggregated_jaccard, count_matches
 from lobule.slides import open_slide
 from lobule.tissue import find_tissue
+from lobule.training.nuclei.fields import find_fields, folds_of
+from lobule.training.nuclei.scores import aggregated_jaccard, count_matches
 
 AREA = MEASURES.index("Area")
 

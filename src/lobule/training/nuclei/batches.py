@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lobule.nuclei.training.fields import SIDE, Field, Plane, sheets_of
+from lobule.training.nuclei.fields import SIDE, Field, Plane, sheets_of
 
 CROP = 128  # pixels at 0.5 µm, half as fine as the sheets
 _SHARES = {"outlined": 0.38, "foreground": 0.24, "dotted": 0.38}

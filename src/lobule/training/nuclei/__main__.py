@@ -10,11 +10,11 @@ import torch
 import typer
 from safetensors.torch import load_file, save_file
 
-from lobule.nuclei.training.batches import Batches
-from lobule.nuclei.training.fields import FOLDS, find_fields, folds_of
-from lobule.nuclei.training.muon import Muon
-from lobule.nuclei.training.unet import UNet, losses
 from lobule.store.files import replacing_file
+from lobule.training.nuclei.batches import Batches
+from lobule.training.nuclei.fields import FOLDS, find_fields, folds_of
+from lobule.training.nuclei.muon import Muon
+from lobule.training.nuclei.unet import UNet, losses
 
 _WARM_UP, _COOL_DOWN = 0.02, 0.7  # shares of the run
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lobule.nuclei.training.fields import CELL_TYPES, Plane
+from lobule.training.nuclei.fields import CELL_TYPES, Plane
 
 _CENTRE_SIGMA = 2.4  # pixels
 _OFFSET_UNIT = 4.0

@@ -1,1 +1,0 @@
-"""Trains the network that finds nuclei: `python -m lobule.nuclei.training --help`."""
