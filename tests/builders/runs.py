@@ -1,17 +1,19 @@
 """Looking into output folders, and running the command with faults injected."""
 
 import csv
+import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
+from unittest import mock
 
 import psutil
 
-from lobule.report import read_result
-from lobule.runs.receipt import intact_files, read_receipt
+from lobule.store.receipts import is_intact, owned_files, read_receipts
 
 FAULTS = Path(__file__).parents[1] / "runs" / "faults"
 
@@ -27,32 +29,70 @@ def contents_of(folder):
     return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
-def identity_of(folder):
+def identity_of(folder, record="result.json"):
     """Changes when a result is written again, even with the same content."""
-    status = (folder / "result.json").stat()
+    status = (folder / record).stat()
     return status.st_ino, status.st_mtime_ns
 
 
-def assert_sound(out):
+def assert_sound(out, record="result.json"):
     """Every slide's folder is whole, and every row of the summary is its folder's."""
     for folder in out.iterdir():
         if folder.is_dir() and folder.name != ".lobule":
-            receipt = read_receipt(folder)
-            assert intact_files(folder, receipt) == set(receipt.files) >= {"result.json"}
+            receipts = read_receipts(folder)
+            assert receipts
+            for command, receipt in receipts.items():
+                assert all((folder / name).exists() for name in receipt.files)
+                owned = owned_files(folder, command, receipts) & receipt.files.keys()
+                assert all(is_intact(folder / name, receipt.files[name]) for name in owned)
     for name, row in rows_of(out).items():
-        result = read_result(out / name)
-        assert (row["status"], row["diagnosis"]) == (result.status, result.diagnosis or "")
+        stored = json.loads((out / name / record).read_bytes())
+        assert row["status"] == stored["status"]
+        assert row.get("diagnosis", "") == (stored.get("diagnosis") or "")
+        assert row.get("nuclei", "") == str(stored.get("nuclei") or "") or record == "result.json"
+
+
+def annotate(table, key="slide", encoding="utf-8", delimiter=",", **cells):
+    """Edit a table as a user would: for each column, the cells to type, by key."""
+    with table.open(encoding="utf-8", newline="") as file:
+        rows = list(csv.DictReader(file))
+    for row in rows:
+        row |= {name: typed.get(row[key], row.get(name, "")) for name, typed in cells.items()}
+    with table.open("w", encoding=encoding, newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), delimiter=delimiter)
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+@contextmanager
+def states_before_each_rename(out, copies):
+    """Copies of the folder as a kill would leave it just before each rename of this process."""
+    states = []
+
+    def copying_first(rename):
+        def renaming(source, target):
+            if ".partial" not in str(source) or "listings" in str(target):
+                states.append(shutil.copytree(out, copies / str(len(states))))
+            return rename(source, target)
+
+        return renaming
+
+    with mock.patch.multiple(
+        Path, rename=copying_first(Path.rename), replace=copying_first(Path.replace)
+    ):
+        yield states
 
 
 def with_faults(**variables):
     """An environment in which every Python process loads tests/runs/faults/sitecustomize.py."""
-    return os.environ | {"PYTHONPATH": str(FAULTS)} | variables
+    paths = filter(None, [str(FAULTS), os.environ.get("PYTHONPATH")])
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | variables
 
 
 @contextmanager
 def started(*arguments, **variables):
-    """`lobule diagnose` in the background, as a terminal's foreground job would be."""
-    command = [sys.executable, "-m", "lobule", "diagnose", *map(str, arguments)]
+    """`lobule` in the background, as a terminal's foreground job would be."""
+    command = [sys.executable, "-m", "lobule", *map(str, arguments)]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     environment = with_faults(**variables)
     with subprocess.Popen(command, env=environment, start_new_session=True, **pipes) as process:

@@ -4,6 +4,7 @@ import csv
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,8 +15,10 @@ from PIL import Image
 
 from lobule.cafe import read_cases
 from lobule.errors import LobuleError
-from lobule.nuclei import FEATURES, MEASURES, measure_nuclei, measuring
+from lobule.nuclei import FEATURES, MEASURES, measuring
 from lobule.outlines import Outline, write_geojson
+
+measure_nuclei = partial(measuring.measure_nuclei, workers=0)
 
 
 def rows_of(path):
@@ -132,13 +135,14 @@ def test_a_slide_that_has_gone_keeps_its_files(tmp_path):
     [first] = measure_nuclei(field(tmp_path), tmp_path / "out", mpp=0.5)
     (tmp_path / "a.png").unlink()
     assert measure_nuclei(tmp_path / "a.png", tmp_path / "out", mpp=0.5)[0].status == "failed"
-    kept = json.loads((tmp_path / "out/a/nuclei.json").read_text(encoding="utf-8"))
+    kept = json.loads((tmp_path / "out/a/earlier/nuclei.json").read_text(encoding="utf-8"))
+    assert not rows_of(tmp_path / "out/features.csv")
     assert kept["features"] == first.features
 
 
 def test_an_interrupted_run_keeps_what_it_measured(tmp_path):
     def interrupt(task, done, total):
-        if done == 1:
+        if done == 1 and total == 2:
             raise KeyboardInterrupt
 
     slides = [field(tmp_path, name) for name in "ab"]
@@ -161,9 +165,8 @@ def test_labels_typed_into_the_table_are_never_lost(tmp_path):
     measure_nuclei(field(tmp_path), tmp_path / "out", mpp=0.5)
     table = tmp_path / "out/features.csv"
     table.write_bytes(table.read_bytes().replace(b",,,,,lobule", b",dcis,,,,lobule"))
-    with pytest.raises(LobuleError, match="edited"):
-        measure_nuclei(tmp_path / "a.png", tmp_path / "out", mpp=0.5)
-    assert rows_of(table)[0]["label"] == "dcis"
+    measure_nuclei([field(tmp_path, seed=1), field(tmp_path, "b")], tmp_path / "out", mpp=0.5)
+    assert [row["label"] for row in rows_of(table)] == ["dcis", ""]
 
 
 def test_records_of_other_versions(tmp_path):
@@ -181,7 +184,7 @@ def test_records_of_other_versions(tmp_path):
 def test_nothing_heavy_is_imported(tmp_path):
     script = (
         "import sys, lobule, lobule.diagnosis.second_opinion;"
-        "lobule.measure_nuclei(sys.argv[1], sys.argv[2], mpp=0.5);"
+        "lobule.measure_nuclei(sys.argv[1], sys.argv[2], mpp=0.5, workers=0);"
         "assert not {'torch', 'scipy', 'skimage', 'sklearn', 'pandas'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, field(tmp_path), tmp_path / "out"], check=True)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 from builders.colour_model import dark_tissue, pale_tissue, write_colour_model
 from builders.slides import write_svs
@@ -19,9 +21,9 @@ def out(tmp_path):
 def slide(tmp_path):
     """Write a small slide, which the model calls normal, or invasive if it is dark."""
 
-    def write(name, dark=False, seed=0):
+    def write(name, dark=False, seed=0, mpp=1.0):
         pixels = (dark_tissue if dark else pale_tissue)(seed=seed)
-        return write_svs(tmp_path / "slides" / f"{name}.svs", pixels)
+        return write_svs(tmp_path / "slides" / f"{name}.svs", pixels, mpp)
 
     return write
 
@@ -34,3 +36,18 @@ def run(model, out):
         return lobule.diagnose_all(inputs, out, **{"model": model, "workers": 0} | options)
 
     return run
+
+
+@pytest.fixture
+def measure(out):
+    """Measure nuclei in this process. The slides must be finer than 0.8 µm/px."""
+    return lambda *inputs, out=out: lobule.measure_nuclei(inputs, out, workers=0)
+
+
+@pytest.fixture(params=["diagnose", "nuclei"])
+def command(request, model, out, run, measure):
+    """Each command that keeps results: its arguments, its Python function and its record."""
+    if request.param == "nuclei":
+        return SimpleNamespace(line=["nuclei", "-o", out], run=measure, record="nuclei.json")
+    line = ["diagnose", "-o", out, "--model", model]
+    return SimpleNamespace(line=line, run=run, record="result.json")

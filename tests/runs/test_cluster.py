@@ -54,7 +54,7 @@ def test_a_worker_killed_in_mid_run_changes_no_result(cluster, run, slide, model
     gate = slide("gate", dark=True)
     slides = [gate, *(slide(f"s{n}", dark=n % 2, seed=n) for n in range(5))]
     options = ["-o", out, "--model", model, "--scheduler", cluster.scheduler_address]
-    with started(*slides, slide("crash"), *options) as process:
+    with started("diagnose", *slides, slide("crash"), *options) as process:
         reader = held_at(gate)
         doomed = reader.parent()
         [survivor] = {*map(psutil.Process, cluster.pids)} - {doomed}
@@ -66,7 +66,7 @@ def test_a_worker_killed_in_mid_run_changes_no_result(cluster, run, slide, model
     assert "Traceback" not in errors
     assert "crashed" in rows_of(out)["crash"]["reason"]
     assert_sound(out)
-    assert not survivor.children()
+    assert not [child for child in survivor.children() if "LokyProcess" in str(child.cmdline())]
 
     run(*slides, out=tmp_path / "serial")
     for path in slides:
@@ -77,7 +77,9 @@ def test_a_worker_killed_in_mid_run_changes_no_result(cluster, run, slide, model
 def test_losing_the_scheduler_is_a_clear_error(cluster, slide, model, out):
     gate = slide("gate")
     options = ["-o", out, "--model", model, "--scheduler", cluster.scheduler_address]
-    with started(gate, *options, DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="3s") as process:
+    with started(
+        "diagnose", gate, *options, DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="3s"
+    ) as process:
         held_at(gate)
         cluster.close()
         errors = process.communicate()[1]

@@ -13,7 +13,6 @@ from builders.slides import write_image
 import lobule
 from lobule import LobuleError
 from lobule.report import read_result, result_folder
-from lobule.runs.local import share_out
 
 COLUMNS = "slide status diagnosis p_normal p_benign p_dcis p_invasive unread_mm2 reason"
 FILES = "result.json patches.csv heatmap.png report.html regions.geojson regions.xml"
@@ -41,6 +40,11 @@ def test_every_input_gets_a_row_and_bad_files_stop_nothing(run_lobule, slide, mo
         assert "unexpected" not in rows[name]["reason"]
     assert "--mpp" in rows["unscaled"]["reason"]
     assert "7 slides" in done.stdout
+    assert "cancer: cancer >99%. Invasive carcinoma" in done.stdout
+    cancer, dcis, invasive = (
+        float(rows["healthy"][f"p_{p}"]) for p in ("cancer", "dcis", "invasive")
+    )
+    assert cancer == pytest.approx(dcis + invasive)
     assert_sound(out)
 
 
@@ -104,12 +108,12 @@ def test_a_script_needs_no_main_guard(slide, model, out, tmp_path):
 
 
 def test_an_error_of_our_own_fails_one_slide(run, slide, monkeypatch):
-    from lobule.runs import work
+    from lobule import diagnosis
 
-    def examine(slide, name, *rest, real=work.examine):
+    def examine(slide, name, *rest, real=diagnosis.examine):
         return 1 / 0 if name == "a" else real(slide, name, *rest)
 
-    monkeypatch.setattr(work, "examine", examine)
+    monkeypatch.setattr(diagnosis, "examine", examine)
     first, second = run(slide("a"), slide("b"))
     assert (first.status, second.diagnosis) == ("failed", "normal")
     assert "ZeroDivisionError" in first.reason
@@ -117,10 +121,11 @@ def test_an_error_of_our_own_fails_one_slide(run, slide, monkeypatch):
 
 def test_ids_stay_whole_and_never_take_the_folders_own_names(run, slide, out):
     ids = ["007", "1.2.3", "Müller 01", "NA", " a", "summary.csv", "reviews.sqlite", "..", "=1+1"]
+    ids += ["+1", "-5"]
     results = run(*map(slide, ids))
     run(slide("later"))
     assert [result.slide for result in results] == ids
-    assert list(rows_of(out)) == [*ids[:-1], "'=1+1", "later"]
+    assert list(rows_of(out)) == [*ids[:-3], "'=1+1", "'+1", "'-5", "later"]
     assert list(rows_of(out, "cohort.csv", "id")) == list(rows_of(out))
     for name in ids:
         assert read_result(result_folder(out, name)).slide == name
@@ -143,27 +148,6 @@ def test_results_inside_the_input_folder_are_not_taken_for_slides(run, slide):
     assert run(folder, out=folder / "out") == run(folder, out=folder / "out")
 
 
-@pytest.mark.parametrize(
-    ("slides", "free_gib", "asked", "expected"),
-    [
-        (1, 64, None, (1, None)),
-        (2, 64, None, (2, 4)),
-        (99, 64, None, (8, 1)),
-        (99, 3.1, None, (2, 4)),
-        (99, 0.5, None, (1, 8)),
-        (99, 3.1, 4, (4, 2)),
-    ],
-)
-def test_workers_fit_the_cores_and_the_memory(monkeypatch, slides, free_gib, asked, expected):
-    import joblib
-    import psutil
-
-    memory = psutil.virtual_memory()._replace(available=free_gib * 2**30)
-    monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
-    assert share_out(slides, asked) == expected
-
-
 def test_the_demo_takes_the_ordinary_path_and_is_honest(run_lobule, tmp_path):
     done = run_lobule("demo", cwd=tmp_path)
     folder = tmp_path / "lobule-demo" / "synthetic-demo"
@@ -176,6 +160,6 @@ def test_the_demo_takes_the_ordinary_path_and_is_honest(run_lobule, tmp_path):
 
 def test_the_demo_leaves_a_file_that_is_not_its_own(tmp_path):
     (tmp_path / "synthetic-demo.tiff").write_bytes(b"mine")
-    with pytest.raises(LobuleError, match="not the demo's"):
+    with pytest.raises(LobuleError, match="not Lobule's own"):
         lobule.demo(tmp_path)
     assert contents_of(tmp_path) == {"synthetic-demo.tiff": b"mine"}

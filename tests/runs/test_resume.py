@@ -8,10 +8,10 @@ import pytest
 from builders.colour_model import write_colour_model
 from builders.runs import assert_sound, contents_of, identity_of, rows_of
 
-from lobule import LobuleError
-from lobule.diagnosis.result import Undiagnosed
+from lobule import LobuleError, diagnosis
 from lobule.report import read_result
-from lobule.runs import listings, work
+from lobule.runner import staging
+from lobule.store.listings import Listing
 
 
 @pytest.fixture
@@ -19,11 +19,11 @@ def examined(monkeypatch):
     """The ids of the slides that were really examined."""
     names = []
 
-    def examine(slide, name, *rest, real=work.examine):
+    def examine(slide, name, *rest, real=diagnosis.examine):
         names.append(name)
         return real(slide, name, *rest)
 
-    monkeypatch.setattr(work, "examine", examine)
+    monkeypatch.setattr(diagnosis, "examine", examine)
     return names
 
 
@@ -33,6 +33,17 @@ def test_an_unchanged_slide_is_reused_untouched(run, slide, out, examined):
     assert run(a, b)[:1] == first
     assert examined == ["a", "b"]
     assert identity_of(out / "a") == identity
+
+
+def test_resuming_opens_no_slide_that_is_unchanged(run, slide, out, monkeypatch, examined):
+    slides = slide("a"), slide("b", dark=True)
+    first = run(*slides)
+    with monkeypatch.context() as patch:
+        patch.setattr(staging, "work", lambda *_: pytest.fail("a slide was read"))
+        assert run(*slides) == first
+    (out / ".lobule" / "unchanged-diagnose.json").write_bytes(b"[1")
+    assert run(*slides) == first
+    assert examined == ["a", "b"]
 
 
 def test_a_changed_slide_is_examined_again(run, slide, out):
@@ -61,7 +72,7 @@ def test_other_settings_are_never_served_an_old_result(
     if change == "model":
         write_colour_model(model, lesion=1)
     if change == "version":
-        monkeypatch.setattr("lobule.runs.run.version", lambda name: "99")
+        monkeypatch.setattr("lobule.runner.commands.version", lambda name: "99")
     options = {"mpp": {"mpp": 0.9}, "second_opinion": {"second_opinion": False}}.get(change, {})
     run(path, model=model, **options)
     assert examined == ["a", "a"]
@@ -131,8 +142,10 @@ def test_an_id_of_another_slide_is_refused_before_any_work(run, slide, out, firs
         first.unlink()
         run(first)
     before = contents_of(out)
+    table = slide("b").with_name("list.csv")
+    table.write_text(f"slide,id\nb.svs,b\n{slide('2024/a', dark=True)},a\n", encoding="utf-8")
     with pytest.raises(LobuleError, match="already belongs to a different slide"):
-        run(slide("b"), slide("2024/a", dark=True))
+        run(table)
     assert contents_of(out) == before
 
 
@@ -149,7 +162,6 @@ def test_what_users_put_in_the_folder_survives_a_new_result(run, slide, out):
         "reviews.sqlite": b"reviews",
         "a/notes.txt": b"notes",
         "a/qupath/project.qpproj": b"project",
-        "a/nuclei.geojson": b"from lobule nuclei",
     }
     for name, content in (theirs | {"a/regions.geojson": b"edited"}).items():
         (out / name).parent.mkdir(exist_ok=True)
@@ -178,22 +190,27 @@ def test_the_users_own_cohort_table_may_be_in_the_output_folder(run, slide):
     assert table.read_bytes() == b"slide;label\na.svs;normal\n"
 
 
-def test_a_newer_result_is_not_replaced(run, slide, out):
+@pytest.mark.parametrize("name", ["result.json", "receipt.json"])
+def test_a_newer_result_is_not_replaced(run, slide, out, name):
     run(slide("a"))
-    (out / "a" / "result.json").write_text(json.dumps({"format_version": 99}), encoding="utf-8")
+    (out / "a" / name).write_text(json.dumps({"format_version": 99}), encoding="utf-8")
+    before = contents_of(out / "a")
     with pytest.raises(LobuleError, match="Upgrade"):
         run(slide("a"))
     run(slide("b"))
-    assert "Upgrade" in rows_of(out)["a"]["reason"]
+    assert contents_of(out / "a") == before
+    assert list(rows_of(out)) == ["a", "b"]
 
 
-def test_the_summary_costs_the_same_for_each_slide_however_many(tmp_path, monkeypatch):
+def test_the_summary_costs_the_same_for_each_slide_however_many(run, tmp_path, out, monkeypatch):
     written = []
-    monkeypatch.setattr(listings, "_write", lambda path, columns, rows: written.extend(rows))
-    ids = [str(number) for number in range(5000)]
-    summary = listings.Summary(tmp_path, ids)
-    for name in ids:
-        summary.record(Undiagnosed(slide=name, status="failed"))
-    summary.finish()
+
+    def write(listing, rows, fixed, real=Listing.write):
+        written.extend(rows)
+        return real(listing, rows, fixed)
+
+    monkeypatch.setattr(Listing, "write", write)
+    ids = [str(number) for number in range(200)]
+    run(*(tmp_path / f"{name}.svs" for name in ids))
     assert len(written) < 30 * len(ids)
-    assert [row[0] for row in written[-len(ids) :]] == ids
+    assert list(rows_of(out)) == ids

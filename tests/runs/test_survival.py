@@ -1,15 +1,16 @@
 """Real kills, signals, crashes, hangs and full disks, in real processes."""
 
-import itertools
 import os
 import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import psutil
 import pytest
 from builders.runs import (
+    annotate,
     assert_sound,
     contents_of,
     has_ended,
@@ -18,6 +19,7 @@ from builders.runs import (
     release,
     rows_of,
     started,
+    states_before_each_rename,
     wait_for,
     with_faults,
 )
@@ -32,83 +34,91 @@ def options(model, out):
     return "-o", out, "--model", model
 
 
-def test_a_crash_or_a_hang_costs_one_slide(run_lobule, slide, out, options):
+@pytest.fixture
+def slide(slide):
+    """Fine enough for `lobule nuclei`."""
+    return partial(slide, mpp=0.75)
+
+
+def test_a_crash_or_a_hang_costs_one_slide(run_lobule, command, slide, out):
     slides = map(slide, ["a", "crash", "hang", "once", "z"])
-    done = run_lobule(
-        "diagnose", *slides, *options, "--workers", 2, "--timeout", 10, env=with_faults()
-    )
+    done = run_lobule(*command.line, *slides, "--workers", 2, "--timeout", 10, env=with_faults())
     rows = rows_of(out)
     assert done.returncode == 1
-    assert [row["diagnosis"] for row in rows.values()] == ["normal", "", "", "normal", "normal"]
-    assert "crashed on this file twice (Segmentation fault" in rows["crash"]["reason"]
+    assert [name for name, row in rows.items() if row["status"] == "failed"] == ["crash", "hang"]
+    assert list(rows) == ["a", "crash", "hang", "once", "z"]
+    assert "crashed on this file twice (SIGSEGV" in rows["crash"]["reason"]
     assert "hung on this file for 10 s" in rows["hang"]["reason"]
-    assert_sound(out)
+    assert "Fatal Python error" not in done.stderr
+    assert_sound(out, command.record)
 
 
-@pytest.mark.parametrize(("name", "cause"), [("crash", "Segmentation fault"), ("hang", "hung")])
+@pytest.mark.parametrize(("name", "cause"), [("crash", "SIGSEGV"), ("hang", "hung")])
 def test_a_lone_slide_is_protected_too(run_lobule, slide, out, options, name, cause):
     done = run_lobule("diagnose", slide(name), *options, "--timeout", 3, env=with_faults())
     assert done.returncode == 1
     assert cause in rows_of(out)[name]["reason"]
 
 
-@pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
-def test_a_stopped_run_leaves_no_worker_and_resumes(run, slide, tmp_path, out, options, stop):
+@pytest.mark.parametrize(
+    ("command", "stop"),
+    [("diagnose", stop) for stop in ("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL")]
+    + [("nuclei", stop) for stop in ("SIGTERM", "SIGKILL")],
+    indirect=["command"],
+)
+def test_a_stopped_run_leaves_no_worker_and_resumes(command, slide, tmp_path, out, stop):
     slides = [slide("a"), gate := slide("gate", dark=True), slide("z")]
-    with started(*slides, *options, "--workers", 2) as process:
+    with started(*command.line, *slides, "--workers", 2) as process:
         held_at(gate)
         wait_for(lambda: len(rows_of(out)) == 2)
         workers = psutil.Process(process.pid).children()
-        os.killpg(process.pid, getattr(signal, stop))
+        # A kill reaches the run alone, so that its workers must notice.
+        (os.kill if stop == "SIGKILL" else os.killpg)(process.pid, getattr(signal, stop))
         errors = process.communicate()[1]
     wait_for(lambda: all(map(has_ended, workers)))
     assert "Traceback" not in errors
     if stop != "SIGKILL":
         assert process.returncode == 130
         assert "Run the same command to resume" in errors
-    assert_sound(out)
+    assert_sound(out, command.record)
     assert list(rows_of(out)) == ["a", "z"]
 
-    identity = identity_of(out / "a")
-    run(*slides)
-    run(*slides, out=tmp_path / "serial")
-    assert identity_of(out / "a") == identity
+    identity = identity_of(out / "a", command.record)
+    command.run(*slides)
+    command.run(*slides, out=tmp_path / "serial")
+    assert identity_of(out / "a", command.record) == identity
     assert contents_of(out) == contents_of(tmp_path / "serial")
     assert not list(out.glob(".lobule/staging*"))
 
 
-def test_a_kill_between_any_two_changes_loses_nothing(
-    run_lobule, run, slide, tmp_path, out, options
-):
+def test_a_kill_between_any_two_changes_loses_nothing(command, slide, tmp_path, out):
     """The folder changes only by renames, so these are all the states that a kill can leave."""
     changed, broken = slide("changed"), slide("broken")
-    run(changed, broken)
+    command.run(changed, broken)
     (out / "changed" / "notes.txt").write_bytes(b"notes")
-    start = shutil.copytree(out, tmp_path / "start")
+    annotate(out / "summary.csv", note={"changed": "ask", "broken": "rescan"})
     slide("changed", dark=True)
     broken.write_bytes(b"")
-    run(changed, broken)
+    with states_before_each_rename(out, tmp_path / "states") as states:
+        command.run(changed, broken)
     expected = contents_of(out)
-    assert {"changed/notes.txt", "broken/earlier/heatmap.png"} <= set(expected)
+    assert {"changed/notes.txt", f"broken/earlier/{command.record}"} <= set(expected)
+    assert [row["note"] for row in rows_of(out).values()] == ["ask", "rescan"]
 
-    for rename in itertools.count(1):
+    assert len(states) > 8
+    for state in states:
         shutil.rmtree(out)
-        shutil.copytree(start, out)
-        faults = with_faults(KILL_AT_RENAME=str(rename))
-        done = run_lobule("diagnose", changed, broken, *options, "--workers", 1, env=faults)
-        assert_sound(out)
-        run(changed, broken)
-        assert contents_of(out) == expected, f"after a kill at rename {rename}"
-        if done.returncode != -signal.SIGKILL:
-            break
-    assert rename > 8
+        state.rename(out)
+        assert_sound(out, command.record)
+        command.run(changed, broken)
+        assert contents_of(out) == expected, f"after a kill at rename {state.name}"
 
 
 def test_a_second_run_waits_for_the_first_and_reuses_its_work(slide, out, options):
     gate = slide("gate")
-    with started(gate, *options) as first:
+    with started("diagnose", gate, *options) as first:
         held_at(gate)
-        with started(gate, slide("other"), *options, "--workers", 1) as second:
+        with started("diagnose", gate, slide("other"), *options, "--workers", 1) as second:
             assert "Waiting for another run" in second.stderr.readline()
             release(gate)
             assert first.wait() == 0
@@ -123,7 +133,7 @@ def test_a_slide_that_is_still_being_copied_is_never_diagnosed(run, slide, out, 
     gate = slide("gate", dark=True)
     whole = gate.read_bytes()
     gate.write_bytes(whole[: len(whole) // 2])
-    with started(gate, *options) as process:
+    with started("diagnose", gate, *options) as process:
         held_at(gate)
         with gate.open("ab") as file:
             file.write(whole[len(whole) // 2 : -100])

@@ -33,3 +33,6 @@ Workers = Annotated[
 Scheduler = Annotated[
     str | None, typer.Option(help="A Dask scheduler's address, to use its workers instead.")
 ]
+Timeout = Annotated[
+    float | None, typer.Option(help="Seconds without progress after which a slide fails.")
+]

@@ -1,12 +1,15 @@
 """`lobule nuclei`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lobule.cli.arguments import Inputs, Labels, Mpp, Results
-from lobule.cli.terminal import progress_bars
+from lobule.cli.arguments import Inputs, Labels, Mpp, Results, Scheduler, Timeout, Workers
+from lobule.cli.terminal import print_results, resumable_run
+
+if TYPE_CHECKING:
+    from lobule.nuclei.records import Measurement
 
 app = typer.Typer(add_completion=False)
 
@@ -20,20 +23,35 @@ def nuclei(
         Path | None, typer.Option(help="The regions to measure on one slide, as XML or GeoJSON.")
     ] = None,
     label: Labels = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    timeout: Timeout = None,
 ) -> None:
     """Outline the nuclei and measure CAFE's 392 features. Run again to resume."""
-    from lobule.nuclei import measure_nuclei
+    from lobule.cohorts import gather_rows
+    from lobule.nuclei.measuring import MeasureNuclei, with_outlines
     from lobule.outlines import parse_label_options
+    from lobule.runner.commands import stream_command
 
-    labels = parse_label_options(label or [])
-    with progress_bars() as progress:
-        measured = measure_nuclei(
-            inputs, out, mpp=mpp, outlines=outlines, labels=labels, progress=progress
+    command = MeasureNuclei(parse_label_options(label))
+    rows = with_outlines(gather_rows(inputs, mpp, out), outlines)
+    with resumable_run() as progress:
+        measured = stream_command(
+            command,
+            rows,
+            out,
+            workers=workers,
+            scheduler=scheduler,
+            timeout=timeout,
+            progress=progress,
+            may_fork=True,
         )
-    for one in measured:
-        outcome = f"{one.status}. {one.reason}" if one.reason else f"{one.nuclei} nuclei"
-        line = f"{one.slide}: {outcome}"
-        typer.echo("".join(letter if letter.isprintable() else " " for letter in line))
-    done = sum(one.status == "ok" for one in measured)
-    typer.echo(f"Features of {done} of {len(measured)}: {out / 'features.csv'}")
-    raise typer.Exit(1 if any(one.status == "failed" for one in measured) else 0)
+        statuses = print_results(measured, _describe)
+    typer.echo(f"Features of {statuses['ok']} of {len(rows)}: {out / 'features.csv'}")
+    raise typer.Exit(1 if statuses["failed"] else 0)
+
+
+def _describe(measured: "Measurement") -> str:
+    if measured.reason:
+        return f"{measured.slide}: {measured.status}. {measured.reason}"
+    return f"{measured.slide}: {measured.nuclei} nuclei"

@@ -14,14 +14,8 @@ from lobule.nuclei.finding import Nuclei
 from lobule.nuclei.network import MPP
 from lobule.nuclei.pictures import COUNTED, LEFT_OUT, draw_nuclei, label_mask
 from lobule.slides import Slide
-from lobule.store.files import replacing_file
 
-OUTLINES, TABLE, OVERLAY, MASK = FILES = (
-    "nuclei.geojson",
-    "nuclei.csv",
-    "overlay.png",
-    "nuclei.tiff",
-)
+OUTLINES, TABLE, OVERLAY, MASK = "nuclei.geojson", "nuclei.csv", "overlay.png", "nuclei.tiff"
 LARGEST_MASK = 200_000_000  # pixels; no plain image that Lobule opens is larger
 _OVERLAY_SIDE = 4000
 _SHOWN_IN_QUPATH = {"Area µm^2": "Area", "Feret µm": "Feret", "Circularity": "Circ."}
@@ -33,19 +27,17 @@ def write_nuclei(folder: Path, slide: Slide, box: Box, nuclei: Nuclei) -> None:
     _write_table(folder / TABLE, nuclei)
     mpp = max(min(slide.mpp_x, MPP), max(box.width, box.height) / _OVERLAY_SIDE)
     picture = cv2.cvtColor(draw_nuclei(slide, box, mpp, nuclei), cv2.COLOR_RGB2BGR)
-    with replacing_file(folder / OVERLAY) as partial:
-        partial.write_bytes(cv2.imencode(".png", picture)[1].tobytes())
+    (folder / OVERLAY).write_bytes(cv2.imencode(".png", picture)[1].tobytes())
     if slide.width * slide.height <= LARGEST_MASK:
         import tifffile
 
-        with replacing_file(folder / MASK) as partial:
-            mask = label_mask(nuclei, slide.width, slide.height)
-            tifffile.imwrite(partial, mask, compression="zlib")
+        mask = label_mask(nuclei, slide.width, slide.height)
+        tifffile.imwrite(folder / MASK, mask, compression="zlib")
 
 
 def write_detections(path: Path, nuclei: Nuclei, origin_px: tuple[float, float]) -> None:
     """GeoJSON of QuPath's detections; as annotations, so many objects would make it crawl."""
-    with replacing_file(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         for number, feature in enumerate(_detections(nuclei, origin_px)):
             file.write(f"{',' if number else ''}\n{feature}")
@@ -77,7 +69,7 @@ def _write_table(path: Path, nuclei: Nuclei) -> None:
     """Formatted a row at a time, since a field has a million cells, none of them a user's text."""
     row = ",".join(["%d", "%.2f", "%.2f", "%s", "%.3f", *["%.6g"] * len(MEASURES)]) + "\n"
     columns = (nuclei.centres, nuclei.left_out, nuclei.epithelial, nuclei.measures)
-    with replacing_file(path) as partial, partial.open("w", encoding="utf-8") as file:
+    with path.open("w", encoding="utf-8") as file:
         file.write(",".join(["nucleus", "x", "y", "left_out", "p_epithelial", *MEASURES]) + "\n")
         for number, (centre, left_out, share, measures) in enumerate(zip(*columns, strict=True), 1):
             cells = (number, *centre, left_out, share, *np.asarray(measures).tolist())

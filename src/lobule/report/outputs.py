@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from lobule.diagnosis.result import Undiagnosed
 from lobule.outlines import write_asap
 from lobule.report.qupath import write_for_qupath
-from lobule.report.stored import HEATMAP, RESULT, write_heatmap, write_patches, write_result
+from lobule.report.stored import write_heatmap, write_patches, write_result
 
 if TYPE_CHECKING:
     from lobule.diagnosis import Examination
@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 
 REPORT = "report.html"
 NUCLEI = "nuclei.geojson"
-FILES = (
-    *(RESULT, REPORT, HEATMAP, NUCLEI, "patches.csv"),
-    *("regions.geojson", "regions.xml", "thumbnail.jpg", "heatmap.png"),
-)
 
 
 def write_outputs(folder: Path, slide: Slide, model: Model, examination: Examination) -> None:
@@ -53,9 +49,8 @@ def _write_for_programs(folder: Path, examination: Examination, origin_px: tuple
 
 
 def write_undiagnosed(folder: Path, result: Undiagnosed, has_earlier: bool = False) -> None:
-    """The result and report of a `failed` or `refused` slide, which show none of its pixels."""
+    """The report of a `failed` or `refused` slide, which shows none of its pixels."""
     from lobule.report.templating import render
 
-    write_result(folder, result)
     page = render("undiagnosed.html", result=result, has_earlier=has_earlier)
     (folder / REPORT).write_text(page, encoding="utf-8")

@@ -1,6 +1,6 @@
 """Slides and plain images, read by place and scale in microns."""
 
-from lobule.slides.discovery import find_slides, one_path_per_slide, slide_files
+from lobule.slides.discovery import find_slides, one_path_per_slide, slide_files, slide_stamp
 from lobule.slides.opening import open_slide
 from lobule.slides.pyramid import GLASS
 from lobule.slides.scale import COARSEST_MPP
@@ -14,4 +14,5 @@ __all__ = [
     "one_path_per_slide",
     "open_slide",
     "slide_files",
+    "slide_stamp",
 ]

@@ -64,6 +64,14 @@ def slide_files(path: str | Path) -> list[Path]:
     return [path, *(file for file in companions(path) if file.is_file())]
 
 
+def slide_stamp(path: Path) -> list[os.stat_result]:
+    """The sizes and times of the slide's files; none if they cannot be found."""
+    try:
+        return [file.stat() for file in slide_files(path)]
+    except (OSError, ValueError, SlideError):
+        return []
+
+
 def with_companions(path: Path) -> Path:
     """The path beside which the slide's other files lie: a link's target, if they are there."""
     if path.is_symlink() and path.suffix.lower() in {".mrxs", ".vms", ".vmu"}:

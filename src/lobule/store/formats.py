@@ -74,3 +74,8 @@ class Format(Generic[Stored]):
     def write(self, path: Path, record: Stored) -> None:
         """Write in place: `path` is in a folder, or is a file, that is renamed once it is whole."""
         path.write_text(record.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def printable(text: str) -> str:
+    """Text that can be stored, even if it names a file whose name is in no known encoding."""
+    return text.encode("utf-8", "backslashreplace").decode("utf-8")

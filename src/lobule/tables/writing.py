@@ -3,13 +3,13 @@
 import csv
 import re
 from collections.abc import Iterable, Sequence
+from numbers import Real
 from pathlib import Path
 
 from lobule.store.files import replacing_file
 
 # Text that already has apostrophes there is guarded too, so that the guard can be undone.
 _FORMULA = re.compile(r"['\s]*[=+\-@]")
-_SIGNED_NUMBER = re.compile(r"[+-]\d+(\.\d+)?([eE][+-]?\d+)?", re.ASCII)
 
 
 def write_table(path: str | Path, columns: Sequence[str], rows: Iterable[Iterable[object]]) -> None:
@@ -29,5 +29,8 @@ def unguarded(cell: str) -> str:
 
 
 def _guarded(cell: object) -> str:
-    text = "" if cell is None else str(cell)
-    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+    if cell is None:
+        return ""
+    # An id such as +1 is text too, which a spreadsheet would turn into the number 1.
+    text = str(cell)
+    return text if isinstance(cell, Real) or not _FORMULA.match(text) else f"'{text}"

@@ -2,12 +2,9 @@
 
 import ctypes
 import os
-import signal
 import sys
 import time
 from pathlib import Path
-
-renames = 0
 
 
 def _on_opening(slide):
@@ -31,19 +28,10 @@ def _segfault():
     ctypes.string_at(0)
 
 
-def _is_visible(source, target):
-    return ".lobule" in source + target and ".partial" not in source
-
-
 def _audit(event, arguments):
-    global renames
-    in_worker = "lobule.runs.work" in sys.modules
+    in_worker = hasattr(sys.modules.get("lobule.runner.worker"), "_steps")
     if event == "open" and in_worker and str(arguments[0]).endswith(".svs"):
         _on_opening(Path(arguments[0]))
-    elif event == "os.rename" and not in_worker and _is_visible(*map(str, arguments[:2])):
-        renames += 1
-        if str(renames) == os.environ.get("KILL_AT_RENAME"):
-            os.kill(os.getpid(), signal.SIGKILL)
 
 
 sys.addaudithook(_audit)
