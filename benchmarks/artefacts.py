@@ -3,7 +3,7 @@
     python benchmarks/artefacts.py ../shared/data [kept] [pen] [painted] [blur] [refused]
 
 Real H&E must be kept whole, also when it is recoloured as other laboratories stain. Pen is scored
-against HistoQC's masks. The painted pen, folds, blur and DAB are synthetic, on real fields.
+against HistoQC's masks. The painted pen, folds, blur and stains are synthetic, on real fields.
 """
 
 import csv
@@ -28,6 +28,8 @@ from lobule.tissue.ink import find_ink
 from lobule.tissue.shapes import grown
 
 HAEMATOXYLIN, EOSIN, DAB = (0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 0.78)
+FUCHSIN, ANILINE_BLUE, AZURE = (0.1, 0.75, 0.5), (0.8, 0.55, 0.15), (0.85, 0.5, 0.1)
+PICRIC_ACID, SILVER, LIGHT_GREEN = (0.15, 0.3, 0.9), (0.55, 0.58, 0.6), (0.7, 0.2, 0.4)
 PENS = {"green": (40, 150, 125), "blue": (35, 60, 170), "black": (30, 30, 32), "red": (200, 35, 50)}
 WINDOW_UM, WINDOW_MPP = 410, 1.8
 FIELD = Box(0, 0, 819.2, 614.4)  # of a BACH image, as make_slide.py crops it
@@ -111,6 +113,11 @@ def share(hits: list[bool]) -> str:
     return f"{sum(hits)}/{len(hits)} ({np.mean(hits):.1%}, {low:.1%}-{high:.1%})"
 
 
+def verdicts(found: list[Tissue | None]) -> str:
+    doubted = [tissue is not None and bool(tissue.doubts) for tissue in found]
+    return f"refused {share([tissue is None for tissue in found])}; doubted {share(doubted)}"
+
+
 def windows(slide: Slide) -> Iterator[Pixels]:
     for y in np.arange(0, max(1, slide.bounds.height - WINDOW_UM / 2), WINDOW_UM):
         for x in np.arange(0, max(1, slide.bounds.width - WINDOW_UM / 2), WINDOW_UM):
@@ -122,7 +129,7 @@ def kept(data: Path, fields: list[Field]) -> None:
         found = [field.tissue(recolour(field.pixels)) for field in fields]
         lost = [np.mean(t.artefacts["ink"] | t.artefacts["folds"]) for t in found if t]
         print(
-            f"{name}: refused {share([tissue is None for tissue in found])}; ink or folds in "
+            f"{name}: {verdicts(found)}; ink or folds in "
             f"{np.count_nonzero(lost)} fields, at most {max(lost):.1%} of one"
         )
 
@@ -206,9 +213,15 @@ def refused(data: Path, fields: list[Field]) -> None:
         ),
         "DAB for haematoxylin": lambda pixels: restained(pixels, (1.3, 0.3), (DAB, HAEMATOXYLIN)),
         "DAB for eosin": lambda pixels: restained(pixels, (0.7, 1.5), (HAEMATOXYLIN, DAB)),
+        "weak DAB": lambda pixels: restained(pixels, (0.7, 0.3), (HAEMATOXYLIN, DAB)),
+        "trichrome": lambda pixels: restained(pixels, stains=(FUCHSIN, ANILINE_BLUE)),
+        "van Gieson": lambda pixels: restained(pixels, stains=(PICRIC_ACID, FUCHSIN)),
+        "Giemsa": lambda pixels: restained(pixels, (1.2, 0.4), (AZURE, HAEMATOXYLIN)),
+        "silver": lambda pixels: restained(pixels, stains=(SILVER, LIGHT_GREEN)),
+        "red and blue swapped": lambda pixels: np.ascontiguousarray(pixels[..., ::-1]),
     }
     for name, change in changes.items():
-        print(f"{name}: refused {share([f.tissue(change(f.pixels)) is None for f in fields[::5]])}")
+        print(f"{name}: {verdicts([field.tissue(change(field.pixels)) for field in fields[::5]])}")
 
 
 if __name__ == "__main__":

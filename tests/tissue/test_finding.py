@@ -50,6 +50,28 @@ def test_fat_is_kept_with_the_tumour_in_it(field, tissue_of):
     assert not tissue.mask[:40].any()
 
 
+def test_the_gaps_between_close_cores_are_not_tissue(field, tissue_of):
+    cores = np.zeros(field.shape[:2], np.uint8)
+    for centre in ((230, 150), (490, 150), (230, 410), (490, 410)):  # 80 µm apart
+        cv2.circle(cores, centre, 110, 1, -1)
+    tissue = tissue_of(np.where(cores[..., None], field, np.uint8(243)))
+    assert tissue.mask.mean() == pytest.approx(cores.mean(), rel=0.04)
+
+
+def test_more_glass_leaves_as_much_real_fat(data, tmp_path):
+    with open_slide(data / "sections/A01.tiff") as slide:
+        pixels, alone = slide.read(slide.bounds, 2.5), find_tissue(slide)
+    glass = np.broadcast_to(pixels[5, 5], (1024, 1024, 3))
+    first = glass.copy()
+    first[: len(pixels), : len(pixels)] = pixels
+    tiles = (glass if number else first for number in range(16 * 8))
+    layout = {"shape": (8192, 16384, 3), "dtype": "u1", "tile": (1024, 1024), "compression": "jpeg"}
+    tifffile.imwrite(tmp_path / "a.tif", tiles, **layout)
+    with open_slide(tmp_path / "a.tif", 2.5) as slide:
+        amid = find_tissue(slide)
+    assert amid.mask.sum() * amid.mpp**2 == pytest.approx(alone.mask.sum() * 4**2, rel=0.04)
+
+
 def test_a_thin_core_and_small_fragments_on_a_large_slide(tmp_path, field):
     pixels = on_glass(field[:40], 6000, 4000, 1000, 500)  # 100 µm wide
     pixels[3000:3040, 5000:5040] = field[:40, :40]

@@ -84,3 +84,50 @@ def test_real_fluorescence(data):
 def test_he_of_other_organs_is_not_refused(data, name):
     with open_slide(data / "slides" / name) as slide:
         assert find_tissue(slide).mask.mean() > 0.3
+
+
+HAEMATOXYLIN, EOSIN, DAB = (0.65, 0.8, 0.29), (0.07, 0.75, 0.25), (0.27, 0.57, 0.78)
+
+
+def dyed(pixels, nuclei, stroma):
+    amounts = -np.log(pixels / 243) @ np.linalg.pinv([HAEMATOXYLIN, EOSIN])
+    return (243 * np.exp(-amounts @ np.array([nuclei, stroma]))).clip(0, 255).astype(np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("nuclei", "stroma"),
+    [
+        pytest.param((0.65, 0.6, 0.3), (0.14, 0.13, 0.08), id="negative immunostain"),
+        pytest.param((0.65, 0.6, 0.3), (0.1, 0.18, 0.24), id="weak DAB"),
+        pytest.param((0.65, 0.6, 0.3), (0.4, 0.85, 1.2), id="strong DAB"),
+        pytest.param(DAB, (0.2, 0.18, 0.1), id="nuclear DAB"),
+        pytest.param((0.1, 0.9, 0.6), (0.8, 0.55, 0.15), id="trichrome"),
+        pytest.param((0.6, 0.7, 0.7), (0.05, 0.35, 0.9), id="van Gieson"),
+        pytest.param((1.1, 0.8, 0.2), (0.4, 0.25, 0.08), id="Giemsa"),
+        pytest.param((1.2, 1.25, 1.3), (0.5, 0.15, 0.3), id="silver"),
+    ],
+)
+def test_other_stains(field, tissue_of, nuclei, stroma):
+    with pytest.raises(RefusalError):
+        tissue_of(dyed(field[:300, :300], nuclei, stroma))
+
+
+def test_swapped_red_and_blue(field, tissue_of):
+    with pytest.raises(RefusalError, match="swapped"):
+        tissue_of(field[..., ::-1])
+
+
+def test_next_to_no_eosin_is_doubted_and_not_refused(field, tissue_of):
+    assert not tissue_of(field).doubts
+    faint = dyed(field, (0.65, 0.73, 0.3), (0.3, 0.35, 0.16))
+    (doubt,) = tissue_of(on_glass(faint, 1000, 700, 0, 0)).doubts
+    assert "another stain" in doubt
+
+
+@pytest.mark.parametrize("name", ["congo-red", "pas-alcian-blue"])
+def test_real_special_stains(data, name):
+    with (
+        open_slide(data / f"sections/other-stains/{name}.tiff") as slide,
+        pytest.raises(RefusalError, match="not those of H&E"),
+    ):
+        find_tissue(slide)

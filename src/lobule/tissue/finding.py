@@ -56,7 +56,7 @@ def find_tissue(slide: Slide) -> Tissue:
         if damaged.any():
             raise SlideError("The part of the file that can be decoded is blank; copy it again.")
         raise refuse_empty(overview)
-    check_he(slide, overview, tissue, ink.mask)
+    doubts = check_he(slide, overview, glass, tissue, ink.mask)
     folds = find_folds(colours, tissue, mpp)
     artefacts = {
         "ink": under_ink(ink, tissue, mpp) & ~damaged,
@@ -64,4 +64,4 @@ def find_tissue(slide: Slide) -> Tissue:
         "folds": folds,
         "damaged": damaged,
     }
-    return Tissue(mpp, overview, tissue & ~folds, artefacts, slide.bounds)
+    return Tissue(mpp, overview, tissue & ~folds, artefacts, slide.bounds, doubts)

@@ -12,13 +12,13 @@ import cv2
 import numpy as np
 
 from lobule.errors import DamagedRegionError, RefusalError
-from lobule.geometry import Box, Floats, Mask, Pixels
+from lobule.geometry import UM2_PER_MM2, Box, Floats, Mask, Pixels
 from lobule.slides import Slide
 from lobule.tissue.density import density
+from lobule.tissue.dyes import ONLY_HE, judge_dyes, measure_dyes
 
 _SAMPLES, _SAMPLE_UM, _SAMPLE_MPP = 12, 400, 1.8
 _SQUARE = 24  # pixels a side that vote together
-_ONLY_HE = "Lobule reads only brightfield images of H&E sections."
 
 
 class Votes(NamedTuple):
@@ -37,8 +37,9 @@ class Votes(NamedTuple):
 
 
 class _Sample(NamedTuple):
-    squares: Floats
-    inked: Mask  # for each square
+    mpp: float
+    windows: list[Pixels]
+    inked: list[Mask]  # for each window's pixels
     likeness: float
 
 
@@ -48,37 +49,53 @@ def refuse_empty(overview: Pixels) -> RefusalError:
     if _is_dark(overview):
         return _fluorescence()
     if np.ptp(overview, axis=2).max() <= 2 and np.mean(green < 0.85 * green.max()) > 0.02:
-        return RefusalError(f"The image is greyscale, so it shows no stains; {_ONLY_HE}")
+        return RefusalError(f"The image is greyscale, so it shows no stains; {ONLY_HE}")
     return RefusalError(
         "No H&E-stained tissue was found; check that this is the right image, "
         "and that the scan covers the section."
     )
 
 
-def check_he(slide: Slide, overview: Pixels, tissue: Mask, ink: Mask) -> None:
-    """Raises RefusalError unless samples from across the tissue look like H&E."""
+def check_he(
+    slide: Slide, overview: Pixels, glass: Floats, tissue: Mask, ink: Mask
+) -> tuple[str, ...]:
+    """Any doubts about the stain. Raises RefusalError unless the tissue looks like H&E."""
     if _is_dark(overview[tissue]):
         raise _fluorescence()
     if (sample := _sample(slide, tissue, ink)) is None:
-        return
-    if (votes := _vote(sample.squares)) is None:
+        return ()
+    _check_shading(sample, overview)
+    if (dyes := measure_dyes(sample.windows, sample.inked, glass, sample.mpp)) is None:
+        return ()
+    return judge_dyes(dyes, tissue.mean() * slide.bounds.width * slide.bounds.height / UM2_PER_MM2)
+
+
+def _check_shading(sample: _Sample, overview: Pixels) -> None:
+    measures = [_squares(window) for window in sample.windows]
+    squares = np.concatenate([measure.reshape(-1, 6) for measure in measures])
+    shares = [
+        cv2.resize(ink.astype(np.float32), measure.shape[1::-1], interpolation=cv2.INTER_AREA)
+        for ink, measure in zip(sample.inked, measures, strict=True)
+    ]
+    inked = np.concatenate(shares, axis=None) > 0
+    if (votes := _vote(squares)) is None:
         raise refuse_empty(overview)
     if sample.likeness < 0.2:
-        raise RefusalError(f"The image is noise, with no structure; {_ONLY_HE}")
+        raise RefusalError(f"The image is noise, with no structure; {ONLY_HE}")
     # Much of a photograph passes for ink, so what lies clear of ink must be all the plainer.
-    clear = _vote(sample.squares[~sample.inked])
-    if votes.for_he or (clear and clear.he > 0.85 and sample.inked.mean() < 0.8):
+    clear = _vote(squares[~inked])
+    if votes.for_he or (clear and clear.he > 0.85 and inked.mean() < 0.8):
         return
     if _is_dark(overview):
         raise _fluorescence()
-    like = "immunohistochemistry" if votes.dab > 0.15 else "another stain"
+    like = "immunohistochemistry" if votes.dab > 0.15 else "another stain, swapped red and blue,"
     raise RefusalError(
-        f"The colours are not those of H&E: this may be {like} or a photograph; {_ONLY_HE}"
+        f"The colours are not those of H&E: this may be {like} or a photograph; {ONLY_HE}"
     )
 
 
 def _fluorescence() -> RefusalError:
-    return RefusalError(f"The image is dark, as in fluorescence or with the lamp off; {_ONLY_HE}")
+    return RefusalError(f"The image is dark, as in fluorescence or with the lamp off; {ONLY_HE}")
 
 
 def _is_dark(pixels: Pixels) -> bool:
@@ -94,10 +111,10 @@ def _sample(slide: Slide, tissue: Mask, ink: Mask) -> _Sample | None:
     # A tiny field is looked at more closely, so that enough squares vote.
     closest = math.sqrt(bounds.width * bounds.height) / (10 * _SQUARE)
     mpp = max(slide.mpp_x, min(_SAMPLE_MPP, closest))
-    squares, inked, likeness = [], [], 0.0
+    windows, inked, likeness = [], [], 0.0
     for box in _sample_boxes(slide, tissue):
         try:
-            measures = _squares(slide.read(box, mpp))
+            window = slide.read(box, mpp)
             likeness = max(likeness, _neighbour_likeness(slide, box))
         except DamagedRegionError:
             continue
@@ -105,11 +122,9 @@ def _sample(slide: Slide, tissue: Mask, ink: Mask) -> _Sample | None:
         bottom = math.ceil(box.bottom / bounds.height * len(ink))
         right = math.ceil(box.right / bounds.width * ink.shape[1])
         marks = ink[top:bottom, left:right].astype(np.float32)
-        inked.append(cv2.resize(marks, measures.shape[1::-1], interpolation=cv2.INTER_AREA) > 0)
-        squares.append(measures.reshape(-1, 6))
-    if not squares:
-        return None
-    return _Sample(np.concatenate(squares), np.concatenate(inked, axis=None), likeness)
+        inked.append(cv2.resize(marks, window.shape[1::-1], interpolation=cv2.INTER_AREA) > 0)
+        windows.append(window)
+    return _Sample(mpp, windows, inked, likeness) if windows else None
 
 
 def _sample_boxes(slide: Slide, tissue: Mask) -> list[Box]:
