@@ -12,7 +12,7 @@ import lobule
 from lobule.cafe import load_cafe_model
 from lobule.evaluation import read_evaluation
 from lobule.report import read_heatmap, read_result
-from lobule.viewer.reviews import Reviews
+from lobule.reviews import Reviews
 
 
 @pytest.fixture(params=sorted((Path(__file__).parent / "stored").iterdir()), ids=lambda p: p.name)
@@ -60,7 +60,7 @@ def test_an_evaluation_opens_with_every_figure_under_its_present_name(stored):
 
 def test_reviews_open_with_their_history(stored):
     reviews = Reviews(stored / "out")
-    slide, lesion = reviews.history(("dark", "f0"))
+    slide, lesion = reviews.history().of_slide(("dark", "f0"))
     assert (slide.diagnosis, slide.note, slide.blind) == ("dcis", 'Müller, "again"', True)
     assert (lesion.diagnosis, lesion.outline) == ("benign", "POLYGON ((0 0, 9 0, 9 9, 0 0))")
     assert reviews.is_blind("first")

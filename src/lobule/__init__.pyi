@@ -8,6 +8,7 @@ from . import runs as runs
 from . import slides as slides
 from . import tables as tables
 from . import viewer as viewer
+from .audits.auditing import audit as audit
 from .diagnosis.result import Result as Result
 from .errors import LobuleError as LobuleError
 from .evaluation import evaluate as evaluate

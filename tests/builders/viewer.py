@@ -19,9 +19,9 @@ from lobule.heatmap.grid import Heatmap
 from lobule.labels import DIAGNOSES
 from lobule.outlines import Outline, write_geojson
 from lobule.report.stored import write_heatmap, write_result
+from lobule.reviews import Review
 from lobule.slides import open_slide
 from lobule.tables import write_table
-from lobule.viewer.reviews import Review
 from lobule.viewer.tiles import jpeg
 
 PATCH_UM = 100
@@ -127,11 +127,24 @@ class Viewer:
             assert "Traceback" not in errors, errors
 
 
-def give(desk, slide_id, diagnosis, note="", lesion=None):
+def give(session, slide_id, diagnosis, note="", lesion=None):
     """Review a slide, or the lesion at an index of its list, as the page does."""
-    slide = desk.slide(slide_id)
+    slide = session.slide(slide_id)
     subject = slide if lesion is None else slide["lesions"][lesion]
     after = subject["review"]["number"] if subject["review"] else 0
     key = subject.get("key", "")
-    review = Review(slide_id, slide["fingerprint"], desk.reader, diagnosis, note, key)
-    assert desk.review(review, after).stored
+    review = Review(slide_id, slide["fingerprint"], session.reader, diagnosis, note, key)
+    assert session.review(review, after).stored
+
+
+def give_case(session, slide_id, diagnosis, note=""):
+    """Review the case that a slide is in, as the page does."""
+    case = session.slide(slide_id)["case"]
+    review = Review(slide_id, case["fingerprint"], session.reader, diagnosis, note, of_case=True)
+    assert session.review(review, case["review"]["number"] if case["review"] else 0).stored
+
+
+def rows(session):
+    """The worklist, by the cases' names."""
+    session.results.scan()
+    return {row["name"]: row for row in session.worklist.state()["rows"]}

@@ -1,10 +1,12 @@
 import os
 import shutil
+import socket
 
 import pytest
 from builders.viewer import Viewer, answer, marked_slide, report, store, store_slide
 
-from lobule.viewer.desk import Desk
+from lobule.tables import write_table
+from lobule.viewer.session import ReadingSession
 
 LESIONS = {(3, 7): "invasive", (6, 2): "benign"}
 
@@ -37,8 +39,24 @@ def out(slides, tmp_path):
 
 
 @pytest.fixture
-def desk(out):
-    return Desk(out)
+def cases(out, slides):
+    """The same results as two cases, one of which has a slide that could not be read."""
+    write_table(
+        out / "cohort.csv",
+        ["slide", "case", "label", "pathologist"],
+        [
+            (slides / "a-agreed.svs", "S26-2", "B2 - fibroadenoma", "Okafor"),
+            (slides / "c-missed.svs", "S26-2", "", "Okafor"),
+            (slides / "b-unsure.tiff", "S26-1", "B5a DCIS", "Lind"),
+            (slides / "d-failed.svs", "S26-1", "B5a DCIS", "Lind"),
+        ],
+    )
+    return out
+
+
+@pytest.fixture
+def session(out):
+    return ReadingSession(out)
 
 
 @pytest.fixture
@@ -54,13 +72,41 @@ def start_viewer():
         viewer.kill()
 
 
+def installed(*names):
+    """The path of a browser."""
+    path = next(filter(None, map(shutil.which, names)), None)
+    if path is None:
+        if os.environ.get("CI") == "true":
+            pytest.fail(f"CI must run the browser tests, but there is no {names[0]} on PATH")
+        pytest.skip(f"needs {names[0]} on PATH")
+    return path
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    """Driven by Marionette, as Playwright cannot drive the Firefox that Debian ships."""
+    path = installed("firefox-esr", "firefox")
+    from marionette_driver.marionette import Marionette
+
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    driver = Marionette(
+        port=port,
+        bin=path,
+        headless=True,
+        prefs={"ui.prefersReducedMotion": 1},
+        workspace=str(tmp_path),
+        gecko_log=str(tmp_path / "firefox.log"),
+    )
+    driver.start_session()
+    driver.set_window_rect(width=1280, height=900)
+    yield driver
+    driver.cleanup()
+
+
 @pytest.fixture(scope="session")
 def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        if os.environ.get("CI") == "true":
-            pytest.fail("CI must run the browser tests, but there is no chromium on PATH")
-        pytest.skip("needs chromium on PATH")
+    chromium = installed("chromium", "chromium-browser")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=30_000)

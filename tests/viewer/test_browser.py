@@ -12,6 +12,7 @@ from PIL import Image
 
 from lobule.cohorts import read_cohort
 from lobule.outlines import Outline, write_geojson
+from lobule.tables import write_table
 
 expect = pytest.importorskip("playwright.sync_api").expect
 
@@ -50,7 +51,7 @@ def eventually(check):
 
 def test_the_worklist_is_ordered_searched_and_followed(page, out, start_viewer):
     page.goto(start_viewer(out).url)
-    expect(ids(page)).to_have_text(["c-missed", "b-unsure", "d-failed", "a-agreed"])
+    expect(ids(page)).to_have_text(["c-missed", "d-failed", "b-unsure", "a-agreed"])
     expect(page.locator("#rows .row").first).to_contain_text("Possible missed cancer")
     expect(page.locator("#rows img").first).to_have_js_property("naturalWidth", 192)
     assert "token" not in page.url
@@ -69,11 +70,11 @@ def test_the_worklist_is_ordered_searched_and_followed(page, out, start_viewer):
     expect(page.locator("#tally")).to_contain_text("of 304 slides")
     assert page.locator("#rows .row").count() < 25
     page.locator("#scroller").focus()
-    for key in ("End", "k", "Enter"):
+    for key in ("End", "k", "k", "Enter"):
         page.keyboard.press(key)
     expect(page.locator("#slide-id")).to_have_text("new-298")
     page.keyboard.press("j")
-    expect(page.locator("#position")).to_have_text("302 of 302")
+    expect(page.locator("#position")).to_have_text("301 of 302")
     page.keyboard.press("Escape")
     expect(page.locator("[aria-current=true] .id")).to_have_text("new-299")
     expect(page.locator("[aria-current=true]")).to_be_in_viewport()
@@ -179,7 +180,7 @@ def test_a_review_survives_a_kill_and_is_exported(page, out, start_viewer):
     expect(page.context.pages[0].locator("#note")).to_have_value("Focal, 1 mm.")
 
     page.click("#export")
-    (case,) = read_cohort(page.inner_text("#exported pre"))
+    (case,) = read_cohort(page.inner_text("#exported pre >> nth=0"))
     assert (case.id, case.label, case.annotations.exists()) == ("c-missed", "invasive", True)
 
 
@@ -203,7 +204,7 @@ def test_one_tab_never_overwrites_another_unseen(page, out, start_viewer):
     page.keyboard.press("Enter")
     expect(page.locator("#toast")).to_contain_text("another tab")
     expect(page.locator("#note")).to_have_value("My draft")
-    assert viewer.api("slide", slide="b-unsure").json()["reviewed"] == "dcis"
+    assert viewer.api("slide", slide="b-unsure").json()["case"]["reviewed"] == "dcis"
     page.click("#save")
     expect(other.locator("#note")).to_have_value("My draft")
     expect(other.locator("#history li")).to_have_count(2)
@@ -219,12 +220,13 @@ def test_blind_mode_hides_all_until_the_reader_has_answered(page, out, start_vie
     page.get_by_text("c-missed").click()
     expect(page.locator("#stage.lit")).to_be_visible()
     expect(page.locator("#answer")).to_contain_text("Read the slide first")
+    expect(page.locator("#answer")).to_contain_text("will not count as blind")
     is_drawn_on = "c => c.getContext('2d').getImageData(0, 0, c.width, c.height).data.some(Boolean)"
     assert not page.locator("#overlay").evaluate(is_drawn_on)
     page.keyboard.type("a3")
     page.get_by_role("button", name="Save and reveal").click()
-    expect(page.locator("#answer .headline")).to_have_text("Invasive carcinoma")
-    expect(page.locator("#history li")).to_have_text([re.compile("DCIS.*blind")])
+    expect(page.locator("#answer .headline")).to_have_text("Probability of cancer 90%")
+    expect(page.locator("#history li")).to_have_text([re.compile("DCIS(?!.*blind)")])
     assert page.locator("#overlay").evaluate(is_drawn_on)
     page.keyboard.press("k")
     expect(page.locator("#answer")).to_contain_text("Read the slide first")
@@ -249,3 +251,100 @@ def test_odd_names_stay_text_and_a_moved_slide_is_found(page, tmp_path, start_vi
         page.keyboard.press("Enter")
     assert tile.value.ok
     expect(page.locator("#stage-notice")).to_be_hidden()
+
+
+def test_a_case_is_found_gone_through_and_answered(page, cases, start_viewer):
+    viewer = start_viewer(cases)
+    page.goto(viewer.url)
+    expect(ids(page)).to_have_text(["S26-2", "S26-1"])
+    expect(page.locator("#rows .words")).to_have_text(["B2 - fibroadenoma", "B5a DCIS"])
+    page.fill("#search", "lind b5a")
+    expect(ids(page)).to_have_text(["S26-1"])
+    page.fill("#search", "")
+    ids(page).first.click()
+    current = page.locator("#case-slides [aria-current=true] strong")
+    expect(current).to_have_text("c-missed")
+    expect(page.locator("#lesions .lesion").first).to_contain_text(re.compile(r"1Invasive.*0.1 mm"))
+    page.keyboard.type("6tLevels, please.")
+    page.keyboard.press("Escape")
+    page.keyboard.press("s")
+    expect(current).to_have_text("a-agreed")
+    expect(page.locator("#answer h2")).to_contain_text("a-agreed")
+    expect(page.locator("#note")).to_have_value("Levels, please.")
+    page.click("#save")
+    expect(page.locator("#history")).to_contain_text("The case: Needs more work")
+    page.click("#for-slide")
+    expect(page.locator("#note")).to_have_value("")
+    page.get_by_label("B3").check()
+    page.click("#save")
+    expect(page.locator("#history li")).to_have_count(2)
+    page.get_by_role("button", name="Next in the worklist").click()
+    expect(page.locator("#slide-id")).to_have_text("S26-1")
+    page.get_by_role("link", name="Worklist", exact=True).click()
+    expect(page.locator("#rows .reviewed")).to_have_text(["Needs more work"])
+
+
+def test_the_worklist_is_filtered_by_the_tables_columns(page, out, slides, start_viewer):
+    listed = zip(sorted(slides.iterdir()), ["Lind", "Okafor", "Lind"], strict=True)
+    write_table(out / "cohort.csv", ["slide", "pathologist"], listed)
+    page.goto(start_viewer(out).url)
+    page.get_by_label("pathologist").select_option("Lind")
+    expect(ids(page)).to_have_text(["c-missed", "a-agreed"])
+
+
+def test_unread_tissue_is_hatched_and_numbers_leave_lesions_clear(page, out, start_viewer):
+    ink = Outline("unread: ink", shapely.box(200, 200, 800, 600))  # 300 × 200 µm
+    write_geojson(out / "c-missed" / "unread.geojson", [ink])
+    open_slide(page, start_viewer(out), "c-missed")
+    page.add_style_tag(content=FLOATING + "#tiles { opacity: 0 }")
+
+    def dark():
+        return np.abs(stage(page) - (29, 22, 38)).sum(axis=2) < 150
+
+    page.uncheck("#show-outlines")
+    left, top, right, bottom = box_of(dark())
+    assert (right - left) / (bottom - top) == pytest.approx(1.5, abs=0.05)
+    assert 0.05 < dark()[top:bottom, left:right].mean() < 0.3
+    page.uncheck("#show-unread")
+    page.uncheck("#show-benign")
+    assert not dark().any()
+    red, green, _ = stage(page).transpose(2, 0, 1)
+    left, top, right, bottom = box_of(red - green > 40)
+    page.check("#show-outlines")
+    assert dark()[: top - 5].sum() > 150
+    assert not dark()[top + 4 : bottom - 4, left + 4 : right - 4].any()
+
+
+def test_a_double_click_saves_once(page, out, start_viewer):
+    open_slide(page, start_viewer(out), "c-missed")
+    page.keyboard.press("n")
+    for saved, button in enumerate(["#agree", ".relabel button >> nth=0"], start=1):
+        box = page.locator(button).bounding_box()
+        page.mouse.move(box["x"] + 15, box["y"] + 10)
+        page.mouse.down()
+        page.mouse.up()
+        # As when the save beats the second click.
+        expect(page.locator("#history li")).to_have_count(saved)
+        page.mouse.down(click_count=2)
+        page.mouse.up(click_count=2)
+    page.keyboard.type("2")
+    page.click("#save")
+    expect(page.locator("#history li")).to_have_text(
+        [re.compile(f"^{said}") for said in ("Benign", "Lesion 1: Invasive", "Invasive")]
+    )
+
+
+def test_a_draft_belongs_to_its_reader(page, out, start_viewer):
+    viewer = start_viewer(out, "--reader", "Ana")
+    open_slide(page, viewer, "c-missed")
+    page.keyboard.type("3tAna's draft")
+    viewer.kill()
+    viewer = start_viewer(out, "--reader", "Ben", "--blind", port=viewer.port)
+    page.context.new_page().goto(viewer.url)  # which lets the first tab in again
+    expect(page.locator("#reader")).to_have_text("Reader: Ben")
+    expect(page.locator("#answer")).to_contain_text("Read the slide first")
+    expect(page.locator("#note")).to_have_value("")
+    expect(page.locator("#choices :checked")).to_have_count(0)
+    viewer.kill()
+    page.context.pages[1].goto(start_viewer(out, "--reader", "ana", port=viewer.port).url)
+    expect(page.locator("#note")).to_have_value("Ana's draft")

@@ -10,18 +10,19 @@ from lobule.cohorts import read_cohort
 from lobule.errors import LobuleError
 from lobule.labels import DIAGNOSES
 from lobule.outlines import read_outlines
+from lobule.reviews import Review
+from lobule.tables import read_table
 from lobule.viewer import export_reviews
-from lobule.viewer.desk import Desk
 from lobule.viewer.export import settle_outlines
-from lobule.viewer.reviews import Review
+from lobule.viewer.session import ReadingSession
 
 
-def test_the_export_is_a_cohort_of_what_the_reader_said(desk, out, slides):
-    give(desk, "a-agreed", "normal")
-    give(desk, "c-missed", "dcis")
-    give(desk, "c-missed", "dcis", lesion=0)
-    give(desk, "b-unsure", "dcis")
-    give(desk, "b-unsure", None)
+def test_the_export_is_a_cohort_of_what_the_reader_said(session, out, slides):
+    give(session, "a-agreed", "normal")
+    give(session, "c-missed", "dcis")
+    give(session, "c-missed", "dcis", lesion=0)
+    give(session, "b-unsure", "dcis")
+    give(session, "b-unsure", None)
     written = export_reviews(out)
     assert (written.exported, written.left_out) == (2, [])
     plain, outlined = read_cohort(written.table)
@@ -37,66 +38,65 @@ def test_the_export_is_a_cohort_of_what_the_reader_said(desk, out, slides):
     assert (outline.label, outline.shape.bounds) == ("dcis", (1400, 600, 1600, 800))
 
 
-def test_a_note_stays_text(desk, out):
+def test_a_note_stays_text(session, out):
     note = '=SUM(A1), "Müller"\n<b>second line</b>'
-    give(desk, "a-agreed", "benign", note)
+    give(session, "a-agreed", "benign", note)
     table = export_reviews(out).table
     assert read_cohort(table)[0].column("note") == note
     with table.open(encoding="utf-8-sig", newline="") as file:
         assert not next(csv.DictReader(file))["note"].startswith("=")
 
 
-def test_readers_get_columns_and_the_blind_answer_is_kept(out):
-    first, second = Desk(out, reader="A", blind=True), Desk(out, reader="B")
-    give(first, "c-missed", "benign")
-    give(first, "c-missed", "invasive")
-    give(second, "c-missed", "invasive")
-    (case,) = read_cohort(export_reviews(out).table)
-    columns = ("label", "reader_A", "reader_B", "blind_diagnosis")
-    assert [case.column(name) for name in columns] == ["invasive"] * 3 + ["benign"]
+def test_the_tables_own_columns_travel_with_the_slides(cases):
+    give(ReadingSession(cases), "a-agreed", "benign")
+    (row,) = read_cohort(export_reviews(cases).table)
+    assert (row.case, row.column("pathologist")) == ("S26-2", "Okafor")
+    assert row.column("reported") == "B2 - fibroadenoma"
 
 
 @pytest.mark.parametrize(
-    ("fault", "message"),
-    [
-        ("no diagnosis", "has no diagnosis"),
-        ("graver lesion", "graver"),
-        ("dispute", "disagree"),
-        ("moved", "has moved"),
-        ("replaced", "not of the file"),
-    ],
+    ("verdict", "message"), [(None, "no diagnosis"), ("benign", "graver"), ("b3", "B3")]
 )
-def test_a_row_that_would_mislead_is_left_out_and_named(desk, out, slides, fault, message):
-    give(desk, "a-agreed", "benign")
-    give(desk, "c-missed", "invasive", lesion=0)
-    if fault != "no diagnosis":
-        give(desk, "c-missed", "benign" if fault == "graver lesion" else "invasive")
-    if fault == "dispute":
-        give(Desk(out, reader="B"), "c-missed", "dcis")
-    if fault == "moved":
-        (slides / "c-missed.svs").unlink()
-    if fault == "replaced":
-        store_slide(out, marked_slide(slides / "c-missed.svs", (1, 1), seed=9))
+def test_a_label_that_would_mislead_is_left_blank_and_named(session, out, verdict, message):
+    give(session, "c-missed", "invasive", lesion=0)
+    if verdict:
+        give(session, "c-missed", verdict)
     written = export_reviews(out)
-    assert [case.id for case in read_cohort(written.table)] == ["a-agreed"]
-    (reason,) = written.left_out
+    (row,) = read_cohort(written.table)
+    assert (row.label, row.annotations, row.column("reader")) == (None, None, verdict or "")
+    (reason,) = written.unlabelled
     assert reason.startswith("c-missed: ")
     assert message in reason
 
 
-def test_nothing_is_overwritten(desk, out, slides):
+@pytest.mark.parametrize("message", ["has moved", "not of the file"])
+def test_a_slide_whose_file_is_gone_keeps_its_answer_but_has_no_row(session, out, slides, message):
+    give(session, "a-agreed", "benign")
+    give(session, "c-missed", "invasive")
+    (slides / "c-missed.svs").unlink()
+    if message != "has moved":
+        store_slide(out, marked_slide(slides / "c-missed.svs", (1, 1), seed=9))
+    written = export_reviews(out)
+    assert [row.id for row in read_cohort(written.table)] == ["a-agreed"]
+    (reason,) = written.left_out
+    assert reason.startswith("c-missed: ")
+    assert message in reason
+    assert read_table(written.answers).record(1)["final_answer"] == "invasive"
+
+
+def test_nothing_is_overwritten(session, out, slides):
     with pytest.raises(LobuleError, match="nothing to export"):
         export_reviews(out)
-    give(desk, "a-agreed", "benign")
+    give(session, "a-agreed", "benign")
     assert export_reviews(out).table != export_reviews(out).table
     with pytest.raises(LobuleError, match="not empty"):
         export_reviews(out, slides)
     assert len(list(slides.iterdir())) == 3
-    assert len(Desk(out).worklist.state()["rows"]) == 4
+    assert len(ReadingSession(out).worklist.state()["rows"]) == 4
 
 
-def test_the_command_exports(desk, out, tmp_path, run_lobule):
-    give(desk, "a-agreed", "benign")
+def test_the_command_exports(session, out, tmp_path, run_lobule):
+    give(session, "a-agreed", "benign")
     assert run_lobule("view", out, "--export", tmp_path / "reviewed").returncode == 0
     assert read_cohort(tmp_path / "reviewed" / "cohort.csv")[0].label == "benign"
 

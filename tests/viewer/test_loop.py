@@ -12,7 +12,7 @@ from lobule.cohorts import load_cohort
 from lobule.errors import LobuleError
 from lobule.runs import diagnose_all
 from lobule.viewer import export_reviews
-from lobule.viewer.desk import Desk
+from lobule.viewer.session import ReadingSession
 
 
 def decoded(uri):
@@ -22,26 +22,30 @@ def decoded(uri):
 def test_what_diagnose_writes_can_be_explained_reviewed_and_exported(tmp_path):
     slide, out = write_svs(tmp_path / "007.svs", draw_tissue(512, 384)), tmp_path / "out"
     (result,) = diagnose_all([slide], out, second_opinion=False)
-    desk = Desk(out)
-    shown = desk.slide("007")
-    assert (shown["diagnosis"], shown["problems"], shown["moved"]) == (result.diagnosis, [], "")
+    session = ReadingSession(out)
+    shown = session.slide("007")
+    assert (shown["answer"]["diagnosis"], shown["problems"], shown["moved"]) == (
+        result.diagnosis,
+        [],
+        "",
+    )
     assert [lesion["box"] for lesion in shown["lesions"]] == [
         pytest.approx([lesion.x, lesion.y, lesion.width, lesion.height], abs=1)
         for lesion in result.lesions
     ]
 
-    pictures = [desk.grad_cam("007", 1, 1, name) for name in ("normal", "invasive")]
+    pictures = [session.grad_cam("007", 1, 1, name) for name in ("normal", "invasive")]
     assert decoded(pictures[0]["plain"]).shape == decoded(pictures[0]["coloured"]).shape
     assert pictures[0]["plain"] == pictures[1]["plain"]
     assert pictures[0]["coloured"] != pictures[1]["coloured"]
     with pytest.raises(LobuleError, match="did not read"):
-        desk.grad_cam("007", -1, 0, "dcis")
+        session.grad_cam("007", -1, 0, "dcis")
 
-    give(desk, "007", "invasive")
+    give(session, "007", "invasive")
     for index in range(len(result.lesions)):
-        give(desk, "007", "dcis", lesion=index)
+        give(session, "007", "dcis", lesion=index)
     diagnose_all([slide], out, mpp=1.1, second_opinion=False)
-    assert desk.slide("007")["stamp"] != shown["stamp"]
+    assert session.slide("007")["stamp"] != shown["stamp"]
     (case,) = load_cohort(export_reviews(out).table, training=False)
     assert (case.id, case.label, case.mpp) == ("007", "invasive", 1.1)
     assert case.outlined == ({"dcis"} if result.lesions else set())

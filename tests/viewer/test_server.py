@@ -97,6 +97,7 @@ def test_a_link_among_the_results_is_not_followed(viewer, folder):
 def test_a_bad_review_is_explained_and_not_stored(viewer):
     fingerprint = viewer.api("slide", slide="one").json()["fingerprint"]
     good = {"slide": "one", "fingerprint": fingerprint, "diagnosis": "dcis", "after": 0}
+    good["reader"] = ""
     for field, value in [("diagnosis", "x"), ("note", "n" * 10_001), ("note", "\ud800")]:
         reply = viewer.api("review", good | {field: value})
         assert (reply.status, reply.body.split(b":")[0]) == (400, field.encode())

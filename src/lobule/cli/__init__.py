@@ -13,6 +13,7 @@ from lobule.errors import LobuleError
 COMMANDS = (
     "demo",
     "diagnose",
+    "audit",
     "view",
     "export",
     "train",

@@ -11,7 +11,7 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def view(
-    out: Annotated[Path, typer.Argument(help="The folder that `lobule diagnose` wrote.")],
+    out: Annotated[Path, typer.Argument(help="The folder that `audit` or `diagnose` wrote.")],
     port: Annotated[
         int | None, typer.Option(min=0, max=65535, help="By default 8765, or any free one.")
     ] = None,
@@ -20,7 +20,7 @@ def view(
     ] = False,
     reader: Annotated[str, typer.Option(help="Your name, if several people review.")] = "",
     cohort: Annotated[
-        Path | None, typer.Option(help="A table of reported diagnoses, if `diagnose` had none.")
+        Path | None, typer.Option(help="A table of reports, or of other columns to change.")
     ] = None,
     model: Annotated[
         Path | None, typer.Option(help="The model's folder, for Grad-CAM, if it has moved.")
@@ -42,4 +42,7 @@ def view(
     written = viewer.export_reviews(out, export, cohort=cohort)
     for reason in written.left_out:
         typer.echo(f"Left out {reason}", err=True)
+    for reason in written.unlabelled:
+        typer.echo(f"No label for {reason}", err=True)
     typer.echo(f"Wrote {written.table}; slides: {written.exported}.")
+    typer.echo(f"Every reader's answers, to cases too: {written.answers}")

@@ -26,11 +26,13 @@ def write_outputs(folder: Path, slide: Slide, model: Model, examination: Examina
     from lobule.heatmap.picture import draw_heatmap
     from lobule.report import views
     from lobule.report.page import render_report
+    from lobule.report.unread import write_unread
 
     whole = views.view_of(slide, examination.tissue, slide.bounds)
     with ThreadPoolExecutor(1) as meanwhile:
         report = meanwhile.submit(render_report, slide, model, examination, whole)
         _write_for_programs(folder, examination, slide.origin_px)
+        write_unread(folder, examination.tissue, slide)
         tinted = draw_heatmap(whole.pixels, whole.box, examination.heatmap)
         (folder / "heatmap.png").write_bytes(views.png(tinted))
         (folder / "thumbnail.jpg").write_bytes(views.jpeg(whole.pixels))

@@ -10,18 +10,20 @@ from typing import Any
 import numpy as np
 import shapely
 
-from lobule.diagnosis.result import Result, Source
+from lobule.diagnosis.result import Diagnosed, Lesion, Result, Source
 from lobule.errors import LobuleError
 from lobule.geometry import UM2_PER_MM2, Box
-from lobule.labels import Diagnosis
+from lobule.labels import DIAGNOSES, Diagnosis
 from lobule.report import read_heatmap, read_result
+from lobule.report.unread import UNREAD
+from lobule.reviews import Review, current
 from lobule.viewer.results import Entry
-from lobule.viewer.reviews import Review, current
 
 Json = dict[str, Any]
 _NUCLEI = "nuclei.geojson"
 _MOST_SHAPE_BYTES = 128 * 2**20
-_ANSWER = {"status", "diagnosis", "reason", "differential", "quality", "tissue_mm2", "unread_mm2"}
+_ANSWER = {"status", "diagnosis", "p_cancer", "reason", "differential", "quality"}
+_ANSWER |= {"tissue_mm2", "unread_mm2"}
 
 
 @dataclass(frozen=True)
@@ -31,28 +33,31 @@ class Marked:
     key: str
     outline: str  # WKT in full-resolution pixels
     diagnosis: Diagnosis | None
-    probability: float | None = None  # None: it is from an earlier run
-    area_mm2: float | None = None
+    found: Lesion | None = None  # None: it is from an earlier run
 
 
-def findings(entry: Entry, history: list[Review], reader: str) -> Json:
+def findings(entry: Entry, history: list[Review], reader_key: str) -> Json:
     """A damaged file costs only its own part, and is named under `problems`."""
     problems: list[str] = []
-    found: Json = {"problems": problems, "answer": {"status": entry.status, "reason": entry.reason}}
-    if entry.status == "damaged":
+    try:
+        result = read_result(entry.folder)
+    except LobuleError as error:
+        return {"problems": problems, "answer": {"status": "damaged", "reason": str(error)}}
+    found: Json = {"problems": problems, "answer": result.model_dump(include=_ANSWER)}
+    if not isinstance(result, Diagnosed):
         return found
-    result = read_result(entry.folder)
-    found["answer"] = result.model_dump(include=_ANSWER) | {"probabilities": entry.probabilities}
-    if not (result.diagnosis and result.source):
-        return found
+    found["answer"]["probabilities"] = [getattr(result, f"p_{name}") for name in DIAGNOSES]
     found["has_nuclei"] = (entry.folder / _NUCLEI).exists()
     with _noting(problems, "heatmap"):
         found["heatmap"] = _heatmap(entry)
+    if (entry.folder / UNREAD).exists():
+        with _noting(problems, "unread tissue"):
+            found["unread"] = _rings(_read_shapes(entry, UNREAD, result), result.source)
     with _noting(problems, "lesions"):
         reviews = current(history)
         found["lesions"] = [
-            _lesion(lesion, result.source, reviews.get((reader, lesion.key)))
-            for lesion in marked_lesions(entry, result, history, reader)
+            _lesion(lesion, result.source, reviews.get((reader_key, lesion.key)))
+            for lesion in marked_lesions(entry, result, history, reader_key)
         ]
     if opinion := result.second_opinion:
         with _noting(problems, "second opinion"):
@@ -62,7 +67,7 @@ def findings(entry: Entry, history: list[Review], reader: str) -> Json:
 
 
 def marked_lesions(
-    entry: Entry, result: Result, history: list[Review], reader: str
+    entry: Entry, result: Result, history: list[Review], reader_key: str
 ) -> list[Marked]:
     """The result's lesions in order, then those that only the reader's reviews still hold."""
     shapes = _read_shapes(entry, "regions.geojson", result) if result.lesions else []
@@ -72,9 +77,9 @@ def marked_lesions(
     for lesion, shape in zip(result.lesions, shapes, strict=True):
         outline = shapely.to_wkt(shapely.normalize(shape), rounding_precision=2)
         key = hashlib.sha256(outline.encode()).hexdigest()[:16]
-        lesions[key] = Marked(key, outline, lesion.diagnosis, lesion.probability, lesion.area_mm2)
+        lesions[key] = Marked(key, outline, lesion.diagnosis, lesion)
     for (who, key), review in current(history).items():
-        if who == reader and key and review.diagnosis:
+        if who == reader_key and key and review.diagnosis:
             lesions.setdefault(key, Marked(key, review.outline, review.model_diagnosis))
     return list(lesions.values())
 
@@ -135,12 +140,15 @@ def _heatmap(entry: Entry) -> Json:
 def _lesion(lesion: Marked, source: Source, review: Review | None) -> Json:
     shape = shapely.from_wkt(lesion.outline)
     x, y, right, bottom = shape.bounds
+    found, outlined_mm2 = lesion.found, shape.area * source.mpp_x * source.mpp_y / UM2_PER_MM2
     return {
         "key": lesion.key,
+        "number": found and found.number,
         "diagnosis": lesion.diagnosis,
-        "probability": lesion.probability,
-        "earlier": lesion.probability is None,
-        "area_mm2": lesion.area_mm2 or shape.area * source.mpp_x * source.mpp_y / UM2_PER_MM2,
+        "probability": found and found.probability,
+        "earlier": found is None,
+        "size_mm": found and found.size_mm,
+        "area_mm2": found.area_mm2 if found else outlined_mm2,
         "box": _box({"x": x, "y": y, "width": right - x, "height": bottom - y}, source),
         "rings": _rings(shape, source),
         "review": review and {"diagnosis": review.diagnosis, "number": review.number},

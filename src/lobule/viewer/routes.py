@@ -1,4 +1,4 @@
-"""The HTTP interface between the page and the desk. No request names a file to be served."""
+"""The HTTP interface between the page and the session. No request names a file to be served."""
 
 import json
 from dataclasses import asdict
@@ -13,9 +13,9 @@ from pydantic import BaseModel, Field, FiniteFloat
 from lobule.errors import LobuleError
 from lobule.geometry import Box
 from lobule.labels import Diagnosis
-from lobule.viewer.desk import Desk
-from lobule.viewer.export import export_desk
-from lobule.viewer.reviews import Review
+from lobule.reviews import Answer, Review
+from lobule.viewer.export import export_session
+from lobule.viewer.session import ReadingSession
 from lobule.viewer.tiles import jpeg
 
 _STATIC = Path(__file__).with_name("static")
@@ -31,7 +31,9 @@ _TYPES = {
 class _Submitted(BaseModel):
     slide: str = Field(max_length=1000)
     fingerprint: str
-    diagnosis: Diagnosis | None
+    reader: str  # whom the page was loaded for; the viewer may have been started again since
+    diagnosis: Answer | None
+    of_case: bool = False
     note: str = Field("", max_length=10_000)
     lesion: str = ""
     after: int
@@ -42,10 +44,10 @@ class _Place(BaseModel):
     path: str = Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")
 
 
-def build_app(desk: Desk) -> FastAPI:
+def build_app(session: ReadingSession) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.include_router(_pages())
-    for router in (_findings(desk), _pictures(desk), _changes(desk)):
+    for router in (_findings(session), _pictures(session), _changes(session)):
         app.include_router(router, prefix="/api")
     for kind in (LobuleError, OSError, RequestValidationError):
         app.add_exception_handler(kind, _explain)
@@ -86,40 +88,42 @@ def _pages() -> APIRouter:
     return router
 
 
-def _findings(desk: Desk) -> APIRouter:
+def _findings(session: ReadingSession) -> APIRouter:
     router = APIRouter()
 
     @router.get("/worklist")
     def worklist(since: str = "") -> Response:
-        return _json(desk.worklist.state(since))
+        return _json(session.worklist.state(since))
 
     @router.get("/slide")
     def one_slide(slide: str) -> Response:
-        return _json(desk.slide(slide))
+        return _json(session.slide(slide))
 
     @router.get("/nuclei")
     def nuclei(
         slide: str, x: FiniteFloat, y: FiniteFloat, width: FiniteFloat, height: FiniteFloat
     ) -> Response:
-        return _json(desk.nuclei(slide, Box(x, y, width, height)))
+        return _json(session.nuclei(slide, Box(x, y, width, height)))
 
     @router.get("/grad-cam")
     def grad_cam(slide: str, row: int, column: int, diagnosis: Diagnosis) -> Response:
-        return _json(desk.grad_cam(slide, row, column, diagnosis))
+        return _json(session.grad_cam(slide, row, column, diagnosis))
 
     return router
 
 
-def _pictures(desk: Desk) -> APIRouter:
+def _pictures(session: ReadingSession) -> APIRouter:
     router = APIRouter()
 
     @router.get("/thumbnail")
     def thumbnail(slide: str) -> Response:
-        return Response(desk.shelf.thumbnail(desk.results.find(slide)), media_type="image/jpeg")
+        return Response(
+            session.files.thumbnail(session.results.find(slide)), media_type="image/jpeg"
+        )
 
     @router.get("/tile")
     def tile(slide: str, level: int, column: int, row: int) -> Response:
-        zoom = desk.shelf.mount(desk.results.find(slide)).zoom
+        zoom = session.files.open(session.results.find(slide)).zoom
         if zoom is None:
             raise LobuleError("The slide cannot be shown.")
         return Response(jpeg(zoom.tile(level, column, row)), media_type="image/jpeg")
@@ -127,26 +131,30 @@ def _pictures(desk: Desk) -> APIRouter:
     return router
 
 
-def _changes(desk: Desk) -> APIRouter:
+def _changes(session: ReadingSession) -> APIRouter:
     router = APIRouter()
 
     @router.post("/review")
     def review(submitted: _Submitted) -> Response:
-        said = Review(reader=desk.reader, **submitted.model_dump(exclude={"after"}))
-        return _json(desk.review(said, submitted.after)._asdict())
+        said = Review(**submitted.model_dump(exclude={"after"}))
+        return _json(session.review(said, submitted.after)._asdict())
 
     @router.post("/blind")
     def blind(on: Annotated[bool, Body(embed=True)]) -> Response:
-        desk.set_blind(on)
+        session.set_blind(on)
         return _json({})
 
     @router.post("/locate")
     def locate(place: _Place) -> Response:
-        return _json({"others": desk.shelf.locate(desk.results.find(place.slide), place.path)})
+        return _json(
+            {"others": session.files.locate(session.results.find(place.slide), place.path)}
+        )
 
     @router.post("/export")
     def export() -> Response:
-        written = export_desk(desk)
-        return _json(asdict(written) | {"table": str(written.table)})
+        written = export_session(session)
+        return _json(
+            asdict(written) | {"table": str(written.table), "answers": str(written.answers)}
+        )
 
     return router

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lobule.errors import LobuleError
-from lobule.viewer.desk import Desk
+from lobule.viewer.session import ReadingSession
 
 HOST = "127.0.0.1"
 USUAL_PORT = 8765
@@ -28,8 +28,8 @@ def view(
 ) -> None:
     """Print the viewer's address and serve the results in `out` until Ctrl+C.
 
-    With no `port`, the usual one is taken if it is free, and otherwise any. `cohort` gives the
-    reported diagnoses if `diagnose` had none, and `model` the model's folder if that has moved.
+    With no `port`, the usual one is taken if it is free, and otherwise any. The filled cells
+    of `cohort` amend the slides' rows, and `model` is the model's folder if that has moved.
     Raises LobuleError if `out` holds no results or the port is in use.
     """
     import uvicorn
@@ -37,7 +37,7 @@ def view(
     from lobule.viewer.guard import Guard
     from lobule.viewer.routes import build_app
 
-    desk = Desk(
+    session = ReadingSession(
         Path(out),
         reader=reader,
         blind=blind,
@@ -46,7 +46,7 @@ def view(
     )
     with _listen(port) as listener:
         port = listener.getsockname()[1]
-        guard = Guard(build_app(desk), port)
+        guard = Guard(build_app(session), port)
         config = uvicorn.Config(
             guard,
             ws="none",

@@ -16,6 +16,11 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** A click handler that ignores the second click of a double click, which would undo the first. */
+export const once = (action) => (event) => {
+  if (event.detail < 2) action();
+};
+
 let toastTimer;
 
 export function toast(message, seconds = 3) {

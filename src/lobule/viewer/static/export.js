@@ -2,7 +2,7 @@
 
 import { post } from "./api.js";
 import { $, complain, el, fill } from "./dom.js";
-import { slides } from "./words.js";
+import { counted } from "./words.js";
 
 export async function exportReviews() {
   $("export").disabled = true;
@@ -10,13 +10,18 @@ export async function exportReviews() {
   $("export").disabled = false;
 }
 
-function report({ table, exported, left_out }) {
+const reasons = (title, list) => list.length > 0 && [el("h3", title), el("ul", list.map((why) => el("li", why)))];
+
+function report({ table, answers, exported, left_out, unlabelled }) {
   fill(
     $("export-report"),
-    el("h2", `Exported ${slides(exported)}`),
+    el("h2", `Exported ${counted(exported, "slide")}`),
     el("p", "This cohort table has your diagnoses as its labels, and the lesions that you reviewed as its outlines. Lobule's train, calibrate and evaluate commands take it as it is."),
     el("pre", table),
-    left_out.length > 0 && [el("h3", "Left out"), el("ul", left_out.map((why) => el("li", why)))],
+    el("p", "This one has every reader's answers and notes, for cases too."),
+    el("pre", answers),
+    reasons("In the cohort table with no label", unlabelled),
+    reasons("Left out of the cohort table", left_out),
   );
   $("exported").showModal();
 }

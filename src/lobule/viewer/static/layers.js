@@ -11,9 +11,10 @@ const PALETTES = {
   safe: { normal: "#999999", benign: "#0072b2", dcis: "#f0e442", invasive: "#d55e00" },
 };
 
+export const INK = "#1d1626";
 export const events = new EventTarget();
 export const layers = {
-  heatmap: true, outlines: true, nuclei: false, opacity: 0.35, palette: "paper",
+  heatmap: true, outlines: true, unread: true, nuclei: false, opacity: 0.35, palette: "paper",
   normal: false, benign: true, dcis: true, invasive: true,
   ...JSON.parse(localStorage.getItem(STORE)),
 };
@@ -39,7 +40,7 @@ function showSettings() {
   $("layers").classList.toggle("off", !layers.heatmap);
 }
 
-const SWITCHES = ["heatmap", "outlines", "nuclei", ...DIAGNOSES];
+const SWITCHES = ["heatmap", "outlines", "unread", "nuclei", ...DIAGNOSES];
 const classSwitch = (name) =>
   el("label.chip", el("input", { type: "checkbox", id: `show-${name}` }), dot(name), SHORT[name]);
 

@@ -1,10 +1,11 @@
 // The lesions, most suspicious first: going to them, and confirming or relabelling them.
 
-import { $, el, fill, toast } from "./dom.js";
+import { $, el, fill, once, toast } from "./dom.js";
+import { edgesOf } from "./markers.js";
 import { frameBox } from "./microscope.js";
 import * as overlay from "./overlay.js";
 import { send } from "./review.js";
-import { DIAGNOSES, SHORT, area, named, percent } from "./words.js";
+import { DIAGNOSES, SHORT, area, length, named, percent } from "./words.js";
 
 const LISTED_AT_FIRST = 5;
 
@@ -16,8 +17,9 @@ export function show(next) {
   if (next?.id !== slide?.id) [selected, allListed] = [null, false];
   slide = next;
   const lesions = slide?.lesions ?? [];
-  const drawn = lesions.map(({ key, earlier, rings, review, diagnosis }) => ({
-    key, earlier, path: overlay.pathOf(rings), reviewed: review?.diagnosis, diagnosis: review?.diagnosis ?? diagnosis,
+  const drawn = lesions.map(({ key, number, earlier, rings, review, diagnosis }) => ({
+    key, number, earlier, path: overlay.pathOf(rings), edges: edgesOf(rings),
+    reviewed: review?.diagnosis, diagnosis: review?.diagnosis ?? diagnosis,
   }));
   overlay.update({ lesions: drawn, selected });
   $("lesions").hidden = !lesions.length;
@@ -46,7 +48,7 @@ function select(lesion) {
 }
 
 function label({ key, review }, diagnosis) {
-  send(slide, { lesion: key, diagnosis, after: review?.number ?? 0 });
+  send(slide, { fingerprint: slide.fingerprint, lesion: key, diagnosis, after: review?.number ?? 0 });
 }
 
 function draw() {
@@ -59,24 +61,27 @@ function draw() {
     draw();
   };
   fill($("lesions"),
-    el("h2", "Lesions, most suspicious first", el("span.hint", el("kbd", "N"), " next")),
+    el("h2", "Lesions, most suspicious first", el("span.steps",
+      el("button", { onclick: () => step(-1), title: "Previous lesion (P)", ariaLabel: "Previous lesion" }, "‹"),
+      el("button", { onclick: () => step(1), title: "Next lesion (N)", ariaLabel: "Next lesion" }, "›"))),
     el("ol", listed.map(item)),
     listed.length < lesions.length && el("button.quiet.more", { onclick: listAll }, `${lesions.length - listed.length} more`));
   if (focused) $("lesions").querySelector(".selected .lesion")?.focus();
 }
 
-function item(lesion, index) {
+function item(lesion) {
   const isSelected = lesion.key === selected;
   const given = lesion.review?.diagnosis;
   const verdict = given === lesion.diagnosis ? "✓ Confirmed" : `You: ${SHORT[given]}`;
   return el(isSelected ? "li.selected" : "li",
     el("button.lesion", { onclick: () => select(lesion) },
-      el("span.rank", String(index + 1)),
+      el("span.rank", String(lesion.number ?? "–")),
       el("span.stack",
         named(lesion.diagnosis),
         lesion.earlier && el("span.muted", "From an earlier run"),
         given && el("span.verdict", verdict)),
-      el("span.figure", area(lesion.area_mm2)),
+      el("span.figure", lesion.size_mm !== null && length(lesion.size_mm)),
+      el("span.figure.muted", area(lesion.area_mm2)),
       el("span.figure.muted", !lesion.earlier && percent(lesion.probability))),
     isSelected && choices(lesion, given));
 }
@@ -86,7 +91,7 @@ function choices(lesion, given) {
     el("button", {
       ariaPressed: String(diagnosis === given),
       title: diagnosis === given ? "Withdraw this label" : title,
-      onclick: () => label(lesion, diagnosis === given ? null : diagnosis),
+      onclick: once(() => label(lesion, diagnosis === given ? null : diagnosis)),
     }, text);
   const others = DIAGNOSES.filter((name) => name !== lesion.diagnosis);
   return el("div.relabel",

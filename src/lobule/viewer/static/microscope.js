@@ -144,6 +144,8 @@ function drawObjectives() {
     el("output", { id: "power", title: "Magnification" }),
     el("button.quiet", { onclick: () => fit(), title: "The whole slide (0)" }, "Fit"),
     OBJECTIVES.filter(reachable).map(objective),
+    el("button.quiet", { onclick: () => zoomBy(0.5), title: "Zoom out (−)", ariaLabel: "Zoom out" }, "−"),
+    el("button.quiet", { onclick: () => zoomBy(2), title: "Zoom in (+)", ariaLabel: "Zoom in" }, "+"),
   );
 }
 

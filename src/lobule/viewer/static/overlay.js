@@ -1,14 +1,15 @@
 // Draws the model's findings over the slide, on one canvas whose coordinates are microns.
 
 import { $, el } from "./dom.js";
-import { colour, events as layerEvents, layers } from "./layers.js";
+import { INK, colour, events as layerEvents, layers } from "./layers.js";
+import { drawNumbers } from "./markers.js";
 import { events as microscopeEvents, frame } from "./microscope.js";
-import { DIAGNOSES } from "./words.js";
+import { DIAGNOSES, callOf } from "./words.js";
 
 export const NUCLEI_FROM_ZOOM = 0.35; // screen pixels to the micron; below it, nuclei are specks
 const BOLD_FROM_ZOOM = 0.12; // below it, bold outlines would bury the tissue
-const INK = "#1d1626";
-const EMPTY = { heatmap: null, extent: null, lesions: [], selected: null, regions: [], nuclei: null, patch: null };
+const EMPTY = { heatmap: null, extent: null, lesions: [], selected: null, regions: [], nuclei: null, unread: null, patch: null };
+const STRIPE = 10;
 
 let scene = EMPTY;
 let patchColours = null;
@@ -32,16 +33,15 @@ export function pathOf(rings) {
   return path;
 }
 
-/** One pixel a patch, in the colour of its likeliest diagnosis and fainter the less likely. */
+/** One pixel a patch, in the colour of its diagnosis and fainter the less likely. */
 function colourPatches({ columns, rows, patches }) {
   const canvas = el("canvas", { width: columns, height: rows });
   const pixels = new ImageData(columns, rows);
   const colours = DIAGNOSES.map((name) => colour(name).match(/\w\w/g).map((hex) => parseInt(hex, 16)));
   for (const [row, column, ...probabilities] of patches) {
-    const highest = Math.max(...probabilities);
-    const likeliest = probabilities.lastIndexOf(highest);
-    if (!layers[DIAGNOSES[likeliest]]) continue;
-    pixels.data.set([...colours[likeliest], 255 * highest], 4 * (row * columns + column));
+    const call = callOf(probabilities);
+    if (!layers[DIAGNOSES[call]]) continue;
+    pixels.data.set([...colours[call], 255 * probabilities[call]], 4 * (row * columns + column));
   }
   canvas.getContext("2d").putImageData(pixels, 0, 0);
   return canvas;
@@ -65,9 +65,26 @@ function draw() {
     context.stroke(path);
   };
   if (layers.heatmap && scene.heatmap) drawHeatmap(context);
+  if (layers.unread && scene.unread) drawUnread(context, pen, scale);
   if (layers.outlines) drawLesions(pen, view.zoom);
   if (layers.nuclei) drawNuclei(pen, view.zoom);
   if (scene.patch) drawBox(pen, scene.patch, []);
+  if (layers.outlines) drawNumbers(context, view, scene);
+}
+
+/** Stripes of one width on the screen, whatever the zoom. */
+function drawUnread(context, pen, scale) {
+  const tile = el("canvas", { width: STRIPE, height: STRIPE });
+  const stripes = tile.getContext("2d");
+  stripes.fillStyle = "#ffffff55"; // so that they show on dark ink too
+  stripes.fillRect(0, 0, STRIPE, STRIPE);
+  stripes.fillStyle = INK;
+  stripes.fillRect(0, 0, 1.5, STRIPE);
+  const hatching = context.createPattern(tile, "repeat");
+  hatching.setTransform(new DOMMatrix().scale(devicePixelRatio / scale).rotate(45));
+  context.fillStyle = hatching;
+  context.fill(scene.unread, "evenodd");
+  pen(scene.unread, INK, 1);
 }
 
 function drawHeatmap(context) {

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { $, el, fill } from "./dom.js";
 import * as overlay from "./overlay.js";
-import { DIAGNOSES, SHORT, bars } from "./words.js";
+import { DIAGNOSES, SHORT, bars, callOf } from "./words.js";
 
 let asked = 0;
 
@@ -25,7 +25,7 @@ export function inspect({ id, heatmap }, { x, y }) {
   const heading = el("h2", `Patch of ${Math.round(size)} µm`,
     el("button.quiet.close", { onclick: close, ariaLabel: "Close", title: "Close (Esc)" }, "×"));
   if (probabilities) {
-    const likeliest = DIAGNOSES[probabilities.lastIndexOf(Math.max(...probabilities))];
+    const likeliest = DIAGNOSES[callOf(probabilities)];
     fill($("patch"), heading, bars(probabilities), attention({ slide: id, row, column }, likeliest));
   } else {
     fill($("patch"), heading, el("p.muted", "The model did not read this patch: it is glass, or was left out as ink, blur, a fold or damage."));

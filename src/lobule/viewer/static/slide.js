@@ -2,6 +2,7 @@
 
 import { readAddress, recordPlace, slideLink } from "./address.js";
 import { get } from "./api.js";
+import * as caseSlides from "./case-slides.js";
 import { $, complain, toast } from "./dom.js";
 import * as findings from "./findings.js";
 import { toggle } from "./layers.js";
@@ -12,38 +13,53 @@ import * as nuclei from "./nuclei.js";
 import * as overlay from "./overlay.js";
 import * as patch from "./patch.js";
 import * as review from "./review.js";
-import { DIAGNOSES, count } from "./words.js";
-import { neighbours } from "./worklist.js";
+import { ANSWERS, count } from "./words.js";
+import { neighbours, rowOf } from "./worklist.js";
 
 let id = null;
 let slide = null;
+let reader;
 let startingPlace = null;
 let loading = null; // only the latest request may change the page
 
 export function open(nextId, place) {
   if (nextId === id && microscope.place()) return place && microscope.goTo(place);
-  close();
+  close(rowOf(nextId) !== undefined && rowOf(nextId) === rowOf(id));
   [id, startingPlace] = [nextId, place];
-  $("slide-id").textContent = $("slide-id").title = id;
+  showName(rowOf(id)?.name ?? id);
   $("findings").scrollTop = 0;
   showPosition();
   load();
 }
 
-export function close() {
+export function close(withinCase = false) {
   id = slide = loading = null;
   microscope.clear();
+  if (!withinCase) {
+    caseSlides.show(null);
+    review.leaveCase();
+  }
   showNothing();
 }
 
-/** The worklist has changed: reload if the change may concern this slide. */
-export async function update({ rows, last_review }) {
+function showName(name) {
+  $("slide-id").textContent = $("slide-id").title = name;
+}
+
+/** The worklist has changed, and so this slide, its case or their reviews may have. */
+export async function update(state) {
+  const isAnotherReader = state.reader !== (reader ?? state.reader);
+  reader = state.reader;
   if (id === null) return;
+  if (isAnotherReader) {
+    // Nothing that the last reader was shown may stay on the screen.
+    const current = id;
+    close();
+    return open(current, null);
+  }
   showPosition();
   await loading;
-  const row = { ...rows.find((each) => each.id === id), last_review };
-  const fields = ["stamp", "hidden", "reported", "last_review"];
-  if (id !== null && fields.some((name) => row[name] !== slide?.[name])) load();
+  if (id !== null) load();
 }
 
 function load() {
@@ -65,18 +81,22 @@ function showNothing(message) {
 function show(next) {
   const previous = slide;
   const changed = (...fields) => fields.some((name) => JSON.stringify(next[name]) !== JSON.stringify(previous?.[name]));
+  if (!changed(...Object.keys(next))) return;
   slide = next;
+  showName(slide.case.name);
+  caseSlides.show(slide);
   if (changed("image", "fingerprint")) microscope.show(id, slide.image, microscope.place() ?? startingPlace);
-  if (changed("stamp", "hidden")) showOverlay();
+  if (changed("stamp", "hidden", "has_nuclei")) showOverlay();
   for (const part of [findings, lesions, review]) part.show(slide);
   locate.show(slide, load);
 }
 
 function showOverlay() {
-  const { heatmap, image, second_opinion } = slide;
+  const { heatmap, image, second_opinion, unread } = slide;
   const extent = image && [image.width * image.mpp, image.height * image.mpp];
   patch.close();
-  overlay.update({ heatmap, extent, regions: second_opinion?.boxes ?? [] });
+  overlay.update({ heatmap, extent, regions: second_opinion?.boxes ?? [], unread: unread ? overlay.pathOf(unread) : null });
+  $("unread-switch").hidden = !unread;
   nuclei.show(slide);
   $("layers").inert = !heatmap;
 }
@@ -92,12 +112,14 @@ function step(direction) {
   // The address changes at once and `id` a moment later, which a quick second key would beat.
   const other = neighbours(readAddress().id)[direction];
   if (other !== undefined) location.hash = slideLink(other);
-  else if (direction === "next") toast("This is the last slide of the list.");
+  else if (direction === "next") toast("This is the end of the list.");
 }
 
 function inspect(point) {
   if (point && slide?.heatmap) patch.inspect(slide, point);
 }
+
+const liftOverlay = () => $("overlay").classList.add("lifted");
 
 function copyLink() {
   recordPlace(id, microscope.place() ?? {});
@@ -110,16 +132,20 @@ export const keys = {
   c: lesions.confirm,
   j: () => step("next"),
   k: () => step("previous"),
+  s: () => caseSlides.step(1),
+  w: () => caseSlides.step(-1),
+  e: review.switchScope,
+  x: () => toggle("unread"),
   h: () => toggle("heatmap"),
   o: () => toggle("outlines"),
   u: () => toggle("nuclei"),
   i: () => inspect(microscope.place()),
-  " ": () => $("overlay").classList.add("lifted"),
+  " ": liftOverlay,
   l: copyLink,
   a: review.agree,
   t: () => $("note").focus(),
   Enter: review.save,
-  ...Object.fromEntries(DIAGNOSES.map((name, index) => [index + 1, () => review.choose(name)])),
+  ...Object.fromEntries(ANSWERS.map((name, index) => [index + 1, () => review.choose(name)])),
   "+": () => microscope.zoomBy(2),
   "=": () => microscope.zoomBy(2),
   "-": () => microscope.zoomBy(0.5),
@@ -131,7 +157,9 @@ export const keys = {
   Escape: () => (patch.isOpen() ? patch.close() : (location.hash = "")),
 };
 
-for (const name of ["keyup", "blur"]) addEventListener(name, () => $("overlay").classList.remove("lifted"));
+for (const name of ["keyup", "blur", "pointerup", "pointercancel"]) addEventListener(name, () => $("overlay").classList.remove("lifted"));
+$("tissue-alone").onpointerdown = $("tissue-alone").onkeydown = liftOverlay;
+$("copy-link").onclick = copyLink;
 $("previous-slide").onclick = () => step("previous");
 $("next-slide").onclick = () => step("next");
 microscope.events.addEventListener("picked", ({ detail }) => inspect(detail));

@@ -9,18 +9,30 @@ export const TITLES = {
   dcis: "DCIS",
   invasive: "Invasive carcinoma",
   malignant: "Malignant",
+  b3: "B3",
+  b4: "B4",
+  more_work: "Needs more work",
 };
-export const SHORT = { normal: "Normal", benign: "Benign", dcis: "DCIS", invasive: "Invasive" };
+export const ANSWERS = [...DIAGNOSES, "b3", "more_work"];
+export const SHORT = { ...TITLES, normal: "Normal", benign: "Benign", invasive: "Invasive" };
 const STATUSES = { ok: "OK", review: "Review", refused: "Refused", failed: "Failed", damaged: "Damaged" };
 
-// Why a slide stands where it does in the worklist: on one slide, and on the filter for all.
+// Why a case stands where it does in the worklist: on one case, and on the filter for all.
 export const GROUPS = {
-  missed: ["Possible missed cancer", "Possible missed cancers"],
-  disagreement: ["Disagreement", "Disagreements"],
+  possible_missed_cancer: ["Possible missed cancer", "Possible missed cancers"],
+  possible_missed_invasion: ["Possible missed invasion", "Possible missed invasions"],
+  cancer_not_seen: ["Cancer not seen", "Cancers not seen"],
+  incomplete: ["Incomplete", "Incomplete"],
+  unknown_report: ["Unknown report", "Unknown reports"],
   review: ["", "Unsure"],
-  undiagnosed: ["", "No diagnosis"],
   hidden: ["", "Hidden"],
 };
+
+/** The index of a patch's diagnosis: cancer or not first, then the likelier of that pair. */
+export function callOf([normal, benign, dcis, invasive]) {
+  if (dcis + invasive > normal + benign) return invasive > dcis ? 3 : 2;
+  return benign > normal ? 1 : 0;
+}
 
 // Rounding must not turn a probability into a certainty.
 export function percent(share) {
@@ -33,10 +45,15 @@ export function area(mm2) {
   return `${mm2 >= 100 ? Math.round(mm2) : Number(mm2.toPrecision(2))} mm²`;
 }
 export const count = (number) => number.toLocaleString("en");
-export const slides = (number) => `${count(number)} slide${number === 1 ? "" : "s"}`;
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const length = (mm) => (mm < 0.05 ? "<0.1 mm" : `${mm.toFixed(1)} mm`);
 
 export const dot = (diagnosis) => el(`span.dot.${diagnosis}`);
 export const named = (diagnosis) => el("span.named", dot(diagnosis), TITLES[diagnosis]);
+/** A report in its own words, with the colour of what they were taken to mean. */
+export const asReported = ({ report, reported }) =>
+  el("span.named", { title: reported ? `${report}\nTaken as: ${TITLES[reported]}` : report },
+    reported && dot(reported), el("span.words", report));
 export const statusBadge = (status) => el(`span.badge.${status}`, STATUSES[status]);
 export const groupBadge = (group) => GROUPS[group]?.[0] && el(`span.badge.${group}`, GROUPS[group][0]);
 

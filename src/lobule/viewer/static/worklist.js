@@ -1,8 +1,9 @@
-// The worklist: its filters, its cursor, and the few rows that are on the screen.
+// The worklist: its cursor, and the few rows that are on the screen.
 
 import { slideLink } from "./address.js";
 import { $, el, fill } from "./dom.js";
-import { GROUPS, count, slides } from "./words.js";
+import * as filters from "./filters.js";
+import { GROUPS, count, counted } from "./words.js";
 import { drawRow } from "./worklist-row.js";
 
 const ROW_HEIGHT = 76;
@@ -11,20 +12,25 @@ const SPARE_ROWS = 4;
 let state = { rows: [], loading: true, waiting: 0, problems: [] };
 let shown = [];
 let group = "";
-let cursor = null; // an id, so that it stays on its slide while new results arrive
-let round = null; // the order in which slides are being stepped through
+let cursor = null; // a case's name, so that it stays there while new results arrive
+let round = null; // the order in which cases are being stepped through
 let drawn = new Map();
 let scrollTop = 0;
+let caseOfSlide = new Map();
 
 $("rows").style.setProperty("--row-height", `${ROW_HEIGHT}px`);
 
 export function update(next) {
-  if (Boolean(next.blind) !== Boolean(state.blind)) {
+  if (Boolean(next.blind) !== Boolean(state.blind) || next.reader !== (state.reader ?? next.reader)) {
     // Going blind, neither the old order nor the old filters may give the answers away.
     round = cursor = null;
-    group = $("by-diagnosis").value = $("by-status").value = "";
+    group = "";
+    filters.clear();
   }
   state = next;
+  caseOfSlide = new Map(state.rows.flatMap((row) => row.slides.map((id) => [id, row])));
+  $("subject").textContent = state.by_case ? "Case" : "Slide";
+  filters.offer(state.rows);
   filter();
 }
 
@@ -36,31 +42,23 @@ export function open() {
 }
 
 export function leave(id) {
-  cursor = id;
+  cursor = rowOf(id)?.name ?? null;
 }
 
-/** The slides before and after one. The order holds until the worklist is seen again. */
+export const rowOf = (id) => caseOfSlide.get(id);
+
+/** The slides that open the cases around a slide's. The order holds until the worklist is seen again. */
 export function neighbours(id) {
-  if (!round?.includes(id) || state.loading) {
-    round = (shown.some((row) => row.id === id) ? shown : state.rows).map((row) => row.id);
-  }
+  const holdsSlide = (row) => row.slides.includes(id);
+  if (!round?.some(holdsSlide) || state.loading) round = shown.some(holdsSlide) ? shown : state.rows;
   const order = round;
-  const index = order.indexOf(id);
+  const index = order.findIndex(holdsSlide);
   if (state.loading) round = null;
-  return { index, total: order.length, previous: order[index - 1], next: order[index + 1] };
+  return { index, total: order.length, previous: order[index - 1]?.slide, next: order[index + 1]?.slide };
 }
 
 function filter() {
-  const words = $("search").value.normalize().toLowerCase().split(/\s+/).filter(Boolean);
-  const [diagnosis, status] = [$("by-diagnosis").value, $("by-status").value];
-  const unreviewed = $("unreviewed").checked;
-  const matching = state.rows.filter(
-    (row) =>
-      (!diagnosis || row.diagnosis === diagnosis) &&
-      (!status || row.status === status) &&
-      !(unreviewed && row.reviewed) &&
-      words.every((word) => searchable(row).includes(word)),
-  );
+  const matching = state.rows.filter(filters.matcher());
   shown = matching.filter((row) => !group || row.group === group);
   drawGroups(matching);
   drawTally();
@@ -70,13 +68,8 @@ function filter() {
   drawRows();
 }
 
-function searchable(row) {
-  const fields = [row.id, row.patient, row.site, row.reason, row.diagnosis, row.reported];
-  return (row.searchable ??= fields.join(" ").normalize().toLowerCase());
-}
-
 function whyEmpty() {
-  if (state.rows.length) return "No slide matches the search and the filters.";
+  if (state.rows.length) return "Nothing matches the search and the filters.";
   return state.loading ? "Reading the results…" : "No results yet. They appear here as Lobule finishes them.";
 }
 
@@ -95,8 +88,8 @@ function drawGroups(rows) {
 function drawTally() {
   const reviewed = state.rows.filter((row) => row.reviewed).length;
   const parts = [
-    `${count(reviewed)} of ${slides(state.rows.length)} reviewed`,
-    state.loading ? "still reading results" : state.waiting > 0 && `${count(state.waiting)} not yet diagnosed`,
+    `${count(reviewed)} of ${counted(state.rows.length, state.by_case ? "case" : "slide")} reviewed`,
+    state.loading ? "still reading results" : state.waiting > 0 && `${counted(state.waiting, "slide")} not yet diagnosed`,
     ...state.problems,
   ];
   $("tally").textContent = parts.filter(Boolean).join(" · ");
@@ -119,13 +112,13 @@ function drawRows() {
   const first = Math.max(0, Math.floor(scrollTop / ROW_HEIGHT) - SPARE_ROWS);
   const last = first + Math.ceil($("scroller").clientHeight / ROW_HEIGHT) + 2 * SPARE_ROWS;
   const kept = new Map();
-  const selected = cursor ?? shown[0]?.id;
+  const selected = cursor ?? shown[0]?.name;
   shown.slice(first, last).forEach((row, offset) => {
     // An unchanged row keeps its element, and with it its thumbnail and any click in progress.
-    const content = JSON.stringify({ ...row, searchable: undefined });
+    const content = JSON.stringify(row);
     const element = drawn.get(content) ?? drawRow(row);
     element.style.top = `${(first + offset) * ROW_HEIGHT}px`;
-    element.ariaCurrent = String(row.id === selected);
+    element.ariaCurrent = String(row.name === selected);
     kept.set(content, element);
   });
   for (const [content, element] of drawn) if (!kept.has(content)) element.remove();
@@ -139,12 +132,12 @@ function drawRows() {
 }
 
 function cursorIndex() {
-  return Math.max(0, shown.findIndex((row) => row.id === cursor));
+  return Math.max(0, shown.findIndex((row) => row.name === cursor));
 }
 
 function moveCursor(steps) {
   const index = Math.max(0, Math.min(shown.length - 1, cursorIndex() + steps));
-  if (steps || cursor !== null) cursor = shown[index]?.id ?? null;
+  if (steps || cursor !== null) cursor = shown[index]?.name ?? null;
   const scroller = $("scroller");
   const lowest = (index + 1) * ROW_HEIGHT + $("columns").offsetHeight - scroller.clientHeight;
   scroller.scrollTop = Math.min(index * ROW_HEIGHT, Math.max(scroller.scrollTop, lowest));
@@ -152,7 +145,7 @@ function moveCursor(steps) {
 }
 
 function openCursor() {
-  if (shown.length) location.hash = slideLink(shown[cursorIndex()].id);
+  if (shown.length) location.hash = slideLink(shown[cursorIndex()].slide);
 }
 
 const pageOfRows = () => Math.floor($("scroller").clientHeight / ROW_HEIGHT) - 1;
@@ -170,7 +163,7 @@ export const keys = {
   "/": () => $("search").select(),
 };
 
-for (const id of ["search", "by-diagnosis", "by-status", "unreviewed"]) $(id).oninput = refilter;
+$("filters").oninput = refilter;
 $("search").onkeydown = (event) => {
   if (!["Enter", "ArrowDown", "ArrowUp"].includes(event.key)) return;
   event.preventDefault();

@@ -12,45 +12,46 @@ from lobule.cohorts.fingerprints import fingerprint_if_readable
 from lobule.errors import LobuleError
 from lobule.geometry import Box, Pixels
 from lobule.report import read_result
+from lobule.reviews import Reviews
 from lobule.slides import find_slides, open_slide
+from lobule.viewer.reports import ReportFiles
 from lobule.viewer.results import Entry, Results
-from lobule.viewer.reviews import Reviews
 from lobule.viewer.tiles import DeepZoom, jpeg, shrink
 
 _OPEN_SLIDES = 6
 _THUMBNAIL_PX = 192
 
 
-class Mounted(NamedTuple):
+class Opened(NamedTuple):
     """What can be shown of a slide, and why that is not all of it."""
 
     zoom: DeepZoom | None
     moved: str = ""  # where it was
-    unopened: str = ""
+    failure: str = ""
 
 
-class Shelf:
+class SlideFiles:
     """Only a file with the fingerprint in the result is ever opened."""
 
-    def __init__(self, results: Results, reviews: Reviews) -> None:
-        self._results, self._reviews = results, reviews
+    def __init__(self, results: Results, reports: ReportFiles, reviews: Reviews) -> None:
+        self._results, self._reports, self._reviews = results, reports, reviews
         # A slide that leaves the cache closes when the last tile being read from it is done.
-        self._open = lru_cache(_OPEN_SLIDES)(self._mount)
+        self._cached_open = lru_cache(_OPEN_SLIDES)(self._open)
         self._found: dict[Entry, Path | None] = {}
         self.thumbnail = lru_cache(2048)(self._thumbnail)
 
     def place(self, entry: Entry) -> Path | None:
         """The slide's file, or None if it is at none of the places that are known."""
-        places = [*self._recorded(entry), self._reviews.places().get(entry.fingerprint)]
+        places = [*self._recorded(entry), self._reviews.places().get(entry.summary.fingerprint)]
         return next((path for path in places if path and _holds(path, entry)), None)
 
-    def mount(self, entry: Entry, look_again: bool = False) -> Mounted:
+    def open(self, entry: Entry, look_again: bool = False) -> Opened:
         if look_again or entry not in self._found:
             self._found[entry] = self.place(entry)
         path = self._found[entry]
-        if look_again and path and self._open(entry, path).unopened:
-            self._open.cache_clear()  # the fault may have passed, as when a drive was offline
-        return self._open(entry, path)
+        if look_again and path and self._cached_open(entry, path).failure:
+            self._cached_open.cache_clear()  # the fault may have passed: a drive was offline
+        return self._cached_open(entry, path)
 
     def locate(self, entry: Entry, given: str) -> int:
         """Note where a slide has gone. Returns how many other lost slides a folder seems to hold.
@@ -78,33 +79,33 @@ class Shelf:
             )
         places, known = {}, self._reviews.places()
         for other in self._results.entries.values():
-            tried = [*self._recorded(other), known.get(other.fingerprint)]
-            if other.fingerprint and not any(place and place.exists() for place in tried):
+            tried = [*self._recorded(other), known.get(other.summary.fingerprint)]
+            if other.summary.fingerprint and not any(place and place.exists() for place in tried):
                 files = namesakes(other)
                 for file in files:
                     if len(files) == 1 or _holds(file, other):
-                        places[other.fingerprint] = file
-        places[entry.fingerprint] = found
+                        places[other.summary.fingerprint] = file
+        places[entry.summary.fingerprint] = found
         self._reviews.add_places(places)
         return len(places) - 1
 
     def _recorded(self, entry: Entry) -> list[Path]:
-        case = self._results.cases.get(entry.id)
-        return [path for path in (entry.path, case and case.slide) if path]
+        row = self._reports.now().rows.get(entry.id)
+        return [Path(path) for path in (entry.summary.path, row and row.slide) if path]
 
-    def _mount(self, entry: Entry, path: Path | None) -> Mounted:
-        if entry.status == "damaged":
-            return Mounted(None, unopened="Its result is damaged.")
-        if not entry.fingerprint:
-            return Mounted(None, unopened="Its file could not be read when it was diagnosed.")
+    def _open(self, entry: Entry, path: Path | None) -> Opened:
+        if entry.summary.status == "damaged":
+            return Opened(None, failure="Its result is damaged.")
+        if not entry.summary.fingerprint:
+            return Opened(None, failure="Its file could not be read when it was diagnosed.")
         overview = _overview(entry)
         try:
             if path:
-                slide = open_slide(path, entry.mpp)
-                return Mounted(DeepZoom(slide.bounds, slide, overview))
-            lack = Mounted(None, moved=str(next(iter(self._recorded(entry)), "its old place")))
+                slide = open_slide(path, entry.summary.mpp)
+                return Opened(DeepZoom(slide.bounds, slide, overview))
+            lack = Opened(None, moved=str(next(iter(self._recorded(entry)), "its old place")))
         except LobuleError as error:
-            lack = Mounted(None, unopened=str(error))
+            lack = Opened(None, failure=str(error))
         source = read_result(entry.folder).source
         if overview is None or source is None:
             return lack
@@ -114,7 +115,7 @@ class Shelf:
     def _thumbnail(self, entry: Entry) -> bytes:
         pixels = _overview(entry)
         if pixels is None:  # a refused slide has none saved, and must not stand out when blind
-            zoom = self.mount(entry).zoom
+            zoom = self.open(entry).zoom
             if zoom is None:
                 raise LobuleError("The slide has no picture.")
             pixels = zoom.tile(min(8, zoom.finest_level), 0, 0)
@@ -124,7 +125,7 @@ class Shelf:
 
 
 def _holds(path: Path, entry: Entry) -> bool:
-    return fingerprint_if_readable(path) == entry.fingerprint
+    return fingerprint_if_readable(path) == entry.summary.fingerprint
 
 
 def _overview(entry: Entry) -> Pixels | None:

@@ -1,0 +1,56 @@
+// The lesions' numbers on the slide. They are those of the report and of QuPath.
+
+import { $ } from "./dom.js";
+import { INK, layers } from "./layers.js";
+
+const MOST_NUMBERED = 8;
+const MARKER_RADIUS = 10;
+const MARKER_GAP = 7;
+
+/** Each number stands just outside its lesion, on a stalk, and yields to a more suspicious one. */
+export function drawNumbers(context, { x, y, zoom }, { lesions, selected }) {
+  const reach = MARKER_RADIUS + MARKER_GAP;
+  const placed = [];
+  context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+  context.setLineDash([]);
+  Object.assign(context, { font: "bold 12px sans-serif", textAlign: "center", textBaseline: "middle", lineWidth: 1.5 });
+  for (const { key, number, diagnosis, edges } of lesions) {
+    const wanted = key === selected || (number <= MOST_NUMBERED && layers[diagnosis]);
+    if (!number || !wanted) continue;
+    const places = edges.map(({ point, outwards: [right, down] }) => {
+      const foot = [(point[0] - x) * zoom, (point[1] - y) * zoom];
+      return { foot, centre: [foot[0] + right * reach, foot[1] + down * reach] };
+    });
+    const place = places.find(({ centre }) => isOnStage(centre) && placed.every((other) => distance(centre, other) > 2 * MARKER_RADIUS));
+    if (!place) continue;
+    placed.push(place.centre);
+    drawMarker(context, place, String(number));
+  }
+}
+
+const distance = (one, other) => Math.hypot(one[0] - other[0], one[1] - other[1]);
+
+function isOnStage([left, top]) {
+  const { clientWidth, clientHeight } = $("overlay");
+  return Math.min(left, top, clientWidth - left, clientHeight - top) >= MARKER_RADIUS;
+}
+
+function drawMarker(context, { foot, centre }, text) {
+  context.strokeStyle = context.fillStyle = INK;
+  context.stroke(new Path2D(`M${foot} L${centre}`));
+  context.beginPath();
+  context.arc(...centre, MARKER_RADIUS, 0, 2 * Math.PI);
+  context.fill();
+  context.strokeStyle = context.fillStyle = "#fff";
+  context.stroke();
+  context.fillText(text, centre[0], centre[1] + 0.5);
+}
+
+/** The top, left, right and bottom points of some rings, each with the way that leads out. */
+export function edgesOf(rings) {
+  const points = rings.flat();
+  return [[0, -1], [-1, 0], [1, 0], [0, 1]].map((outwards) => {
+    const along = ([x, y]) => x * outwards[0] + y * outwards[1];
+    return { outwards, point: points.reduce((far, point) => (along(point) > along(far) ? point : far), points[0] ?? [0, 0]) };
+  });
+}
