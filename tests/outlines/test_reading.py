@@ -164,6 +164,50 @@ def test_geojson_shapes_of_document(read, document):
     assert read(document) == [("dcis", 96)]
 
 
+def test_qupath_nests_its_objects(read, caplog):
+    children = [
+        feature(polygon(square(2, 2, 5)), objectType="annotation", name="Invasive"),
+        feature(polygon(square(8, 8, 1)), objectType="detection", name="Invasive"),
+        feature(polygon(square(0, 0, 2)), object_type="tile"),
+        feature(polygon(square(0, 0, 2))) | {"id": "PathDetectionObject"},
+    ]
+    region = feature(polygon(square(0, 0, 10)), name="Normal", childObjects=children)
+    core = feature(polygon(square(0, 0, 20)), objectType="tmaCore", childObjects=[region])
+    assert read([core]) == [("normal", 100), ("invasive", 25)]
+    assert '3 of "QuPath\'s detections and tiles"' in caplog.text
+
+
+def test_halo(read, caplog):
+    content = imagescope(
+        (
+            "Invasive",
+            region([(0, 0), (100, 50)], 'Type="Rectangle" HasEndcaps="0" NegativeROA="0"'),
+            region([(10, 10), (20, 20)], 'Type="Rectangle" NegativeROA="1"'),
+            region([(200, 0), (300, 40)], 'Type="Ellipse"'),
+            region(square(400, 0, 10), 'Type="Polygon" HasEndcaps="1"'),
+            region([(0, 0), (9, 9)], 'Type="Ruler"'),
+        )
+    ).replace("<Vertex ", "<V ")
+    areas = [area for _, area in read(content)]
+    assert areas == pytest.approx([4900, math.pi * 50 * 20], rel=0.001)
+    assert "2 of 'Invasive'" in caplog.text
+    with pytest.raises(OutlineError, match="unknown type 'star'"):
+        read(content.replace("Ruler", "Star"))
+
+
+def test_outlines_drawn_at_twice_the_scale(read):
+    with pytest.raises(OutlineError, match="another scale"):
+        read(asap(("dcis", "Polygon", square(400, 400, 1200))), slide_of(1280, 1280))
+
+
+def test_no_shape_is_dropped_in_silence(read, caplog):
+    shapes = [("dcis", square(0, 0, 50)), ("benign", square(200, 0, 5)), ("idc", [(0, 0), (5, 5)])]
+    content = asap(*((label, "Polygon", points) for label, points in shapes))
+    assert read(content, slide_of(100, 100)) == [("dcis", 2500)]
+    assert "1 of 'idc'" in caplog.text
+    assert "outside the image are not used, 1 in all: 1 of 'benign'" in caplog.text
+
+
 def test_a_bare_geometry_is_unnamed(read):
     assert read(HOLED, unnamed="benign") == [("benign", 96)]
 
@@ -195,9 +239,7 @@ def test_outlines_without_an_area_are_passed_over(read):
 
 
 def test_outlines_are_cut_to_the_image(read):
-    assert read(polygon(square(50, 50, 100)), slide_of(100, 100), unnamed="dcis") == [
-        ("dcis", 2500)
-    ]
+    assert read(polygon(square(50, 50, 55)), slide_of(100, 100), unnamed="dcis") == [("dcis", 2500)]
     around = polygon(square(-500, -500, 2000))
     assert read(around, slide_of(100, 100), unnamed="dcis") == [("dcis", 10000)]
 

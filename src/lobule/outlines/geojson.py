@@ -1,14 +1,16 @@
 """GeoJSON as QuPath, the Digital Slide Archive and scripts write it."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from lobule.outlines.outline import MAX_NESTING, Drawing, OutlineError, Points, as_points
 
 _MEMBERS = {"FeatureCollection": "features", "GeometryCollection": "geometries"}
-_AREAS = ("Polygon", "MultiPolygon", "LineString")
-_MARKS = ("Point", "MultiPoint", "MultiLineString")
+_AREAS = ("Polygon", "MultiPolygon", "LineString", "MultiLineString")
+_MARKS = ("Point", "MultiPoint")
+_CONTAINERS = ("root", "tmacore")
 _TOO_DEEP = f"it is nested more than {MAX_NESTING} deep"
 
 
@@ -40,12 +42,18 @@ def _drawings(node: Any, names: tuple[str, ...], depth: int) -> Iterator[Drawing
             node.get(_MEMBERS[kind]), () if kind == "FeatureCollection" else names, depth + 1
         )
     elif kind == "Feature":
-        if node.get("geometry") is not None and not _is_cell(node):
+        if _is_computed(node):
+            yield Drawing(("QuPath's detections and tiles",), [])
+        elif node.get("geometry") is not None and _kind_of_object(node) not in _CONTAINERS:
             yield from _drawings(node["geometry"], names, depth + 1)
+        for holder in (_properties(node), node):
+            yield from _drawings(holder.get("childObjects") or [], (), depth + 1)
     elif kind in _AREAS:
         for rings in _polygons(kind, _listed(node.get("coordinates"))):
             yield Drawing(names, _rings(rings))
-    elif kind not in _MARKS:
+    elif kind in _MARKS:
+        yield Drawing(names, [])
+    else:
         raise OutlineError(f"GeoJSON has no type {kind[:40]!r}")
 
 
@@ -54,8 +62,17 @@ def _properties(node: dict[str, Any]) -> dict[str, Any]:
     return properties if isinstance(properties, dict) else {}
 
 
-def _is_cell(feature: dict[str, Any]) -> bool:
-    return "nucleusGeometry" in feature or _properties(feature).get("objectType") == "cell"
+def _kind_of_object(feature: dict[str, Any]) -> str:
+    """QuPath 0.2 has "PathTileObject" as the id, 0.3 has `object_type`, and later `objectType`."""
+    properties = _properties(feature)
+    if kind := properties.get("objectType") or properties.get("object_type"):
+        return str(kind).replace("_", "").casefold()
+    old = re.fullmatch(r"(?:Path)?(\w+)Object", str(feature.get("id")))
+    return old[1].casefold() if old else "annotation"
+
+
+def _is_computed(feature: dict[str, Any]) -> bool:
+    return "nucleusGeometry" in feature or _kind_of_object(feature) in ("cell", "detection", "tile")
 
 
 def _names(node: dict[str, Any]) -> tuple[str, ...]:
@@ -83,6 +100,8 @@ def _rings(rings: Any) -> list[Points]:
 
 
 def _polygons(kind: str, coordinates: list[Any]) -> list[Any]:
+    if kind == "MultiLineString":
+        return [_polygons("LineString", _listed(line))[0] for line in coordinates]
     if kind == "LineString":  # an area only if it ends where it began
-        return [[coordinates]] if coordinates[:1] == coordinates[-1:] else []
+        return [[coordinates]] if coordinates[:1] == coordinates[-1:] else [[]]
     return [coordinates] if kind == "Polygon" else coordinates

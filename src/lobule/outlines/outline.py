@@ -33,7 +33,7 @@ class Drawing(NamedTuple):
     """An area as a file has it, before its names are understood."""
 
     names: tuple[str, ...]  # whatever may hold its label, the most trusted first
-    rings: list[Points]  # its edge, then its holes
+    rings: list[Points]  # its edge, then its holes; none for a dot, a ruler or an open line
     layer: int = 0
     negative: bool = False  # a hole in the other drawings of its layer
 

@@ -1,7 +1,9 @@
-"""From a file in any of the three formats to labelled, valid outlines."""
+"""From a file in any of the four formats to labelled, valid outlines."""
 
-from collections import defaultdict
+import logging
+from collections import Counter, defaultdict
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -18,25 +20,42 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 64 * 2**20
 MAX_ELEMENTS = 1_000_000  # XML tags, or JSON lists and objects: about one for each point
-_LEAST_SHARE_INSIDE = 0.2
+_LEAST_SHARE_INSIDE = 0.7
 _BLANKS_AND_MARKS = b" \t\r\n\x00\xef\xbb\xbf\xfe\xff"
 
 
 def read_outlines(
     path: str | Path, slide: "Slide | None" = None, labels: Mapping[str, str] | None = None
 ) -> list[Outline]:
-    """Read ASAP XML, ImageScope XML or GeoJSON; each label is a diagnosis or `malignant`.
+    """Read ASAP, ImageScope or HALO XML, or GeoJSON; each label is a diagnosis or `malignant`.
 
     With a `slide`, QuPath's origin is allowed for and the outlines are cut to the image.
-    `labels` maps the file's own names to ours. Raises OutlineError.
+    `labels` maps the file's own names to ours. Shapes that give no area are named in the log.
+    Raises OutlineError.
     """
     vocabulary = Vocabulary(labels)
     try:
         drawings = _read_drawings(Path(path), slide.origin_px if slide else (0, 0))
-        outlines = _understand(_enclose(drawings), vocabulary)
-        return _cut_to_image(outlines, slide) if slide else outlines
+        enclosed = _enclose(drawings)
+        _tell_unused(
+            path, "are not drawn areas", [d.names for d, shape in enclosed if not shape.area]
+        )
+        outlines = _understand([pair for pair in enclosed if pair[1].area], vocabulary)
+        return _cut_to_image(outlines, slide, path) if slide else outlines
     except (OutlineError, shapely.errors.GEOSException) as error:
         raise OutlineError(f"The outlines in {path} cannot be used: {error}.") from None
+
+
+def _tell_unused(path: str | Path, cause: str, names: list[tuple[str, ...]]) -> None:
+    if counts := Counter(own[0][:40] if own else UNNAMED for own in names):
+        listed = ", ".join(f"{count} of {name!r}" for name, count in counts.most_common(12))
+        _warn_once(f"{path}: shapes that {cause} are not used, {len(names)} in all: {listed}.")
+
+
+@lru_cache(maxsize=4096)
+def _warn_once(message: str) -> None:
+    """A command reads each file several times."""
+    logging.getLogger("lobule").warning("%s", message)
 
 
 def _read_drawings(path: Path, origin_px: tuple[float, float]) -> list[Drawing]:
@@ -52,17 +71,18 @@ def _read_drawings(path: Path, origin_px: tuple[float, float]) -> list[Drawing]:
     else:
         raise OutlineError(
             f"the file is {'neither XML nor JSON' if start else 'empty'}. "
-            "Export ASAP XML, ImageScope XML or GeoJSON"
+            "Export GeoJSON, or the XML of ASAP, ImageScope or HALO"
         )
-    return [drawing for drawing in drawings if drawing.rings]
+    return drawings
 
 
 def _enclose(drawings: list[Drawing]) -> list[tuple[Drawing, Area]]:
-    """Each drawing that has an area, with that area."""
+    """Each drawing with its area, which may be empty."""
     refuse_scribbles([ring for drawing in drawings for ring in drawing.rings])
-    shapes = [enclosed_by(*drawing.rings) for drawing in drawings]
-    refuse_piles(shapes)
-    return [pair for pair in zip(drawings, shapes, strict=True) if pair[1].area > 0]
+    nothing = shapely.Polygon()
+    shapes = [enclosed_by(*drawing.rings) if drawing.rings else nothing for drawing in drawings]
+    refuse_piles([shape for shape in shapes if shape is not nothing])
+    return list(zip(drawings, shapes, strict=True))
 
 
 def _read_within_limits(path: Path) -> bytes:
@@ -132,7 +152,7 @@ def _with_shapes(outlines: list[Outline], shapes: list[Area]) -> list[Outline]:
     return [Outline(outline.label, shape) for outline, shape in pairs if not shape.is_empty]
 
 
-def _cut_to_image(outlines: list[Outline], slide: "Slide") -> list[Outline]:
+def _cut_to_image(outlines: list[Outline], slide: "Slide", path: str | Path) -> list[Outline]:
     image = shapely.box(0, 0, slide.width, slide.height)
     cut = [o.shape if image.covers(o.shape) else only_area(o.shape & image) for o in outlines]
     inside = _with_shapes(outlines, cut)
@@ -143,8 +163,10 @@ def _cut_to_image(outlines: list[Outline], slide: "Slide") -> list[Outline]:
     ):
         *_, right, bottom = shapely.total_bounds([outline.shape for outline in outlines])
         raise OutlineError(
-            f"they lie mostly outside the image, reaching {right:.0f} × {bottom:.0f} px on a slide "
-            f"of {slide.width} × {slide.height}. They were drawn at another scale or on another "
-            "slide; give them in full-resolution pixels"
+            f"they lie largely outside the image, reaching {right:.0f} × {bottom:.0f} px on a "
+            f"slide of {slide.width} × {slide.height}. They were drawn at another scale or on "
+            "another slide; give them in full-resolution pixels"
         )
+    outside = [(o.label,) for o, shape in zip(outlines, cut, strict=True) if shape.is_empty]
+    _tell_unused(path, "lie outside the image", outside)
     return inside

@@ -1,4 +1,4 @@
-"""The XML of ASAP and of ImageScope."""
+"""The XML of ASAP, ImageScope and HALO."""
 
 import io
 import re
@@ -14,8 +14,9 @@ from lobule.outlines.outline import MAX_NESTING, Drawing, OutlineError, Points, 
 _PointLists = dict[Element, Points]
 
 _ASAP_MARKS = ("dot", "pointset", "measurement")
-_IMAGESCOPE_RECTANGLE, _IMAGESCOPE_ELLIPSE = "1", "2"
-_IMAGESCOPE_MARKS = ("3", "4", "5")  # arrow, ruler, counter
+# ImageScope numbers its kinds of region, and HALO names them.
+_POLYGONS, _RECTANGLES, _ELLIPSES = ("", "0", "polygon"), ("1", "rectangle"), ("2", "ellipse")
+_MARKS = ("3", "4", "5", "arrow", "ruler", "counter", "pin")
 _DEFAULT_NAME = re.compile(r"(Annotation|Layer) \d+|None|Description|")
 
 
@@ -24,9 +25,9 @@ def read_xml(content: bytes) -> list[Drawing]:
     if root.tag == "ASAP_Annotations":
         return list(_asap(root, points))
     if root.tag == "Annotations":
-        return list(_imagescope(root, points))
+        return list(_layers(root, points))
     raise OutlineError(
-        f"its first element, <{root.tag[:40]}>, is neither ASAP's nor ImageScope's. "
+        f"its first element, <{root.tag[:40]}>, is not ASAP's, ImageScope's or HALO's. "
         "Export the outlines from one of those, or as GeoJSON"
     )
 
@@ -81,8 +82,6 @@ def _asap(root: Element, points: _PointLists) -> Iterator[Drawing]:
     parents = {group.get("Name"): group.get("PartOfGroup") for group in root.iter("Group")}
     for annotation in root.iterfind("Annotations/Annotation"):
         kind = annotation.get("Type", "").strip().casefold()
-        if kind in _ASAP_MARKS:
-            continue
         groups = [annotation.get("PartOfGroup")]
         while parents.get(groups[-1]) not in (None, *groups):
             if len(groups) > MAX_NESTING:
@@ -90,7 +89,9 @@ def _asap(root: Element, points: _PointLists) -> Iterator[Drawing]:
             groups.append(parents[groups[-1]])
         # A spline is taken as the polygon through its points.
         edge = _edge(_points_of(annotation, "Coordinates", points), kind == "rectangle")
-        yield Drawing(_given(*groups, annotation.get("Name")), [edge])
+        yield Drawing(
+            _given(*groups, annotation.get("Name")), [] if kind in _ASAP_MARKS else [edge]
+        )
 
 
 def _attributes(element: Element) -> list[str | None]:
@@ -104,17 +105,28 @@ def _ellipse(corners: Points) -> Points:
     return np.asarray(corners.mean(axis=0) + circle * np.ptp(corners, axis=0) / 2)
 
 
-def _imagescope(root: Element, points: _PointLists) -> Iterator[Drawing]:
+def _layers(root: Element, points: _PointLists) -> Iterator[Drawing]:
     for number, layer in enumerate(root.iterfind("Annotation")):
         layer_names = _given(layer.get("Name"), *_attributes(layer))
         for region in layer.iterfind("Regions/Region"):
-            kind = region.get("Type")
-            if kind in _IMAGESCOPE_MARKS:
-                continue
-            vertices = _points_of(region, "Vertices", points)
-            if kind == _IMAGESCOPE_ELLIPSE and len(vertices) == 2:
-                edge = _ellipse(vertices)
-            else:
-                edge = _edge(vertices, kind == _IMAGESCOPE_RECTANGLE)
+            rings = _rings(region, _points_of(region, "Vertices", points))
             names = _given(region.get("Text"), *_attributes(region)) + layer_names
-            yield Drawing(names, [edge], number, negative=region.get("NegativeROA") == "1")
+            yield Drawing(names, rings, number, negative=_is_set(region, "NegativeROA"))
+
+
+def _is_set(region: Element, flag: str) -> bool:
+    return region.get(flag, "").strip().casefold() in ("1", "true")
+
+
+def _rings(region: Element, vertices: Points) -> list[Points]:
+    kind = region.get("Type", "").strip().casefold()
+    is_open = _is_set(region, "HasEndcaps") and not np.array_equal(vertices[:1], vertices[-1:])
+    if kind in _MARKS or (kind in _POLYGONS and is_open):
+        return []
+    if kind not in _POLYGONS + _RECTANGLES + _ELLIPSES:
+        raise OutlineError(
+            f"a region is of the unknown type {kind[:40]!r}. Draw it as a polygon, or remove it"
+        )
+    if kind in _ELLIPSES and len(vertices) == 2:
+        return [_ellipse(vertices)]
+    return [_edge(vertices, kind in _RECTANGLES)]
