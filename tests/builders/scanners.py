@@ -193,9 +193,10 @@ def write_czi(path, scenes, compression=0):
     for number, ((x, y), pixels) in enumerate(scenes.items()):
         height, width = pixels.shape[:2]
         axes = [(b"X", x, width), (b"Y", y, height), (b"C", 0, 1), (b"S", number, 1), (b"M", 0, 1)]
-        entry = struct.pack("<2siq2i6xi", b"DV", 3, start + len(data), 0, compression, len(axes))
+        kind = 3 if pixels.dtype == np.uint8 else 4  # Bgr24, Bgr48
+        entry = struct.pack("<2siq2i6xi", b"DV", kind, start + len(data), 0, compression, len(axes))
         entry += b"".join(struct.pack("<4s2ifi", *axis, 0, axis[2]) for axis in axes)
-        header = (struct.pack("<2iq", 0, 0, pixels.size) + entry).ljust(256, b"\0")
+        header = (struct.pack("<2iq", 0, 0, pixels.nbytes) + entry).ljust(256, b"\0")
         data += segment(b"ZISRAWSUBBLOCK", header + pixels[..., ::-1].tobytes())
         entries += entry
     width = max(x + pixels.shape[1] for (x, _), pixels in scenes.items())

@@ -55,6 +55,11 @@ def test_too_coarse_names_the_scale_that_is_needed(tmp_path, picture):
         open_slide(tmp_path / "a.tif", 2.6)
 
 
+def test_a_stale_aperio_header_inside_the_xml_of_vips(tmp_path, picture):
+    xml = '<?xml version="1.0"?><image><value>Aperio Image Library|MPP = 0.499</value></image>'
+    assert scale(write_tiff(tmp_path / "a.tif", picture, 1, description=xml)) == (1, 1)
+
+
 def test_resolution_tags_in_inches_and_unequal(tmp_path, picture):
     path = tmp_path / "a.tif"
     tifffile.imwrite(path, picture, resolution=(50_800, 25_400), resolutionunit="inch")
@@ -63,9 +68,12 @@ def test_resolution_tags_in_inches_and_unequal(tmp_path, picture):
         assert slide.read(slide.bounds, 1).shape == (424, 300, 3)
 
 
-def test_imagej_keeps_its_unit_in_the_description(tmp_path, picture):
+@pytest.mark.parametrize(
+    "unit", ["um", r"\u00B5m", "micron", "microns", "Micrometer", "micrometres"]
+)
+def test_imagej_keeps_its_unit_in_the_description(tmp_path, picture, unit):
     path = tmp_path / "a.tif"
-    tifffile.imwrite(path, picture, imagej=True, resolution=(2, 2), metadata={"unit": "micron"})
+    tifffile.imwrite(path, picture, imagej=True, resolution=(2, 2), metadata={"unit": unit})
     assert scale(path) == (0.5, 0.5)
 
 

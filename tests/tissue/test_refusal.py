@@ -117,11 +117,11 @@ def test_swapped_red_and_blue(field, tissue_of):
         tissue_of(field[..., ::-1])
 
 
-def test_next_to_no_eosin_is_doubted_and_not_refused(field, tissue_of):
+def test_a_borderline_stain_is_doubted_and_not_refused(field, tissue_of):
     assert not tissue_of(field).doubts
-    faint = dyed(field, (0.65, 0.73, 0.3), (0.3, 0.35, 0.16))
-    (doubt,) = tissue_of(on_glass(faint, 1000, 700, 0, 0)).doubts
-    assert "another stain" in doubt
+    red_nuclei = dyed(field, (0.35, 0.9, 0.55), (0.15, 0.75, 0.27))
+    (doubt,) = tissue_of(on_glass(red_nuclei, 1000, 700, 0, 0)).doubts
+    assert "check" in doubt
 
 
 @pytest.mark.parametrize("name", ["congo-red", "pas-alcian-blue"])

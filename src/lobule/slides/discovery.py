@@ -2,13 +2,13 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterable
-from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from lobule.errors import SlideError
-from lobule.slides.formats import READABLE, UNREADABLE
+from lobule.slides.dicom import dicom_header
+from lobule.slides.formats import READABLE, TIFF_SIGNATURES, UNREADABLE
+from lobule.slides.plain import is_plain
 
 _INDEX_BYTES = 2**20
 _NAMED_FILE = re.compile(
@@ -16,7 +16,6 @@ _NAMED_FILE = re.compile(
     r"[ \t]*=[ \t]*(\S[^\r\n]*)",
     re.MULTILINE,
 )
-_SERIES_UID = 0x0020000E
 
 
 def find_slides(folder: str | Path) -> list[Path]:
@@ -33,6 +32,10 @@ def find_slides(folder: str | Path) -> list[Path]:
             folders.clear()
             continue
         visited.add(real)
+        if is_mirax_data(names):
+            index = Path(f"{Path(parent)}.mrxs")
+            found.append(index if index.is_file() else Path(parent))
+            names[:] = [name for name in names if Path(name).suffix.lower() == ".mrxs"]
         paths = (Path(parent, name) for name in names if not name.startswith("."))
         slides = [path for path in paths if _looks_like_slide(path)]
         slides += [Path(parent, name) for name in folders if name.lower().endswith(".zarr")]
@@ -115,32 +118,26 @@ def _own_folders(slide: Path) -> list[str]:
     return folders.get(slide.suffix.lower(), [])
 
 
+def is_mirax_data(names: Iterable[str]) -> bool:
+    """Whether a folder with these files is the larger half of a MIRAX slide."""
+    return any(re.fullmatch(r"slidedat\.ini|data\d{4}\.dat", name.lower()) for name in names)
+
+
 def _looks_like_slide(path: Path) -> bool:
-    suffix = path.suffix.lower()
-    return suffix in READABLE or suffix in UNREADABLE or _dicom_series(path) is not None
+    if header := dicom_header(path):
+        return header.is_picture
+    if path.suffix.lower() in READABLE or path.suffix.lower() in UNREADABLE:
+        return True
+    try:  # a slide may have lost its extension, or gained one such as .part
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            start = file.read(16)
+    except OSError:
+        return False
+    return is_plain(start) or start.startswith((*TIFF_SIGNATURES, b"ZISRAWFILE"))
 
 
 def _dicom_series(path: Path) -> str | None:
-    """DICOM files often have no extension, or a name that is all numbers and dots."""
-    if not re.fullmatch(r"|\.dcm|\.dicom|\.\d+", path.suffix.lower()):
-        return None
-    try:
-        stat = path.stat()
-        return _read_series(path, stat.st_mtime_ns, stat.st_size) if path.is_file() else None
-    except OSError:
-        return None
-
-
-@lru_cache(maxsize=2**16)
-def _read_series(path: Path, *_version: int) -> str | None:
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-        if file.read(132)[128:] != b"DICM":
-            return None
-        from pydicom.filereader import read_partial
-
-        file.seek(0)
-        try:
-            header = read_partial(file, stop_when=lambda tag, *_: tag > _SERIES_UID)
-            return str(header.SeriesInstanceUID)
-        except Exception:  # noqa: BLE001 - a broken file stands alone, and fails when it is opened
-            return None if path.name == "DICOMDIR" else path.name
+    header = dicom_header(path)
+    return header.series if header else None

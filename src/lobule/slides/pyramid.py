@@ -35,8 +35,10 @@ class Pyramid(ABC):
         self.levels = levels
         self.details = details
         self.mpp: tuple[float, float] | None = None  # as the file states it
+        self.rival_mpp: tuple[float, float] | None = None  # as it states it in another place
         self.origin_px = (0, 0)
         self.unread_scenes: list[str] = []
+        self.doubts: tuple[str, ...] = ()
 
     @abstractmethod
     def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
@@ -44,6 +46,21 @@ class Pyramid(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+class Filtered(Pyramid):
+    """Another pyramid, whose pixels a subclass changes as they are read."""
+
+    def __init__(self, source: Pyramid) -> None:
+        super().__init__(source.levels, source.details)
+        self.source = source
+        self.mpp, self.rival_mpp = source.mpp, source.rival_mpp
+        self.origin_px = source.origin_px
+        self.unread_scenes = source.unread_scenes
+        self.doubts = source.doubts
+
+    def close(self) -> None:
+        self.source.close()
 
 
 def check_size(width: int, height: int) -> None:

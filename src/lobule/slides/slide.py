@@ -25,10 +25,11 @@ class Slide:
         self.mpp_x, self.mpp_y = mpp
         self.origin_px = pyramid.origin_px
         self.unread_scenes = pyramid.unread_scenes
-        self.doubts: tuple[str, ...] = ()  # sentences that keep its diagnosis from being `ok`
+        self.doubts = pyramid.doubts  # sentences that keep its diagnosis from being `ok`
         self.details: dict[str, Any] = pyramid.details | {
             "stated_mpp": list(pyramid.mpp) if pyramid.mpp else None,
             "origin_px": list(pyramid.origin_px),
+            "unread_scenes": list(pyramid.unread_scenes),
             "colour": "as stored; ICC profiles are not applied",
         }
         self._pyramid = pyramid

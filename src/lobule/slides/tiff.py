@@ -7,12 +7,19 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from tifffile import TIFF, TiffFile, TiffFrame, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, TIFF, TiffFile, TiffFrame, TiffPage, TiffPageSeries
 
 from lobule.errors import DamagedRegionError, SlideError
 from lobule.geometry import Pixels
+from lobule.slides.plain import note_orientation
 from lobule.slides.pyramid import TO_PYRAMID, Level, Pyramid, check_size, place_level
-from lobule.slides.tiff_metadata import is_preview, stated_scale
+from lobule.slides.tiff_metadata import (
+    described_scale,
+    has_overlapping_tiles,
+    is_preview,
+    leica_photographs,
+    tag_scale,
+)
 from lobule.slides.tiff_tiles import TileCache, TileGrid
 
 _MAX_PAGES = 10_000
@@ -45,7 +52,17 @@ class TiffPyramid(Pyramid):
 
     def _survey(self) -> None:
         _check_whole(self._tiff)
-        scenes = [series for series in self._tiff.series if not is_preview(series)]
+        if has_overlapping_tiles(self._tiff):
+            raise SlideError(
+                "The scan's tiles overlap in a way that cannot be stitched; export it "
+                "as a TIFF from the scanner's software, or convert it with `bfconvert`."
+            )
+        photographs = leica_photographs(self._tiff)
+        scenes = [
+            series
+            for series in self._tiff.series
+            if not is_preview(series) and series.keyframe.index not in photographs
+        ]
         main = max((s for s in scenes if self._is_here(s)), key=_area, default=None)
         if main is None or (main.keyframe.is_reduced and not main.keyframe.is_tiled):
             raise SlideError(
@@ -59,7 +76,10 @@ class TiffPyramid(Pyramid):
         self._sources: list[tuple[TileGrid, int]] = []
         kind = "aperio" if self._tiff.is_svs else "ome-tiff" if self._tiff.is_ome else "tiff"
         super().__init__(self._add_reductions(stored), {"reader": "tifffile", "format": kind})
-        self.mpp = stated_scale(self._tiff, main)
+        self.rival_mpp = tag_scale(self._tiff, main.keyframe)
+        self.mpp = described_scale(self._tiff, main) or self.rival_mpp
+        note_orientation(self.details, main.keyframe.tags.valueof("Orientation"))
+        self.is_old_jpeg = main.keyframe.compression == COMPRESSION.OJPEG
         self.unread_scenes = _stacked_scenes(main) + [
             image.name or f"page {image.keyframe.treeindex[0] + 1}" for image in others
         ]
@@ -84,6 +104,8 @@ class TiffPyramid(Pyramid):
         stored = [(Level(base.width, base.height, 1, 1), base)]
         smaller = [level for scene in scenes for level in scene.levels if level is not main]
         sure = self._tiff.is_svs or all(image.keyframe.is_reduced for image in smaller)
+        # vips converts its JPEG 2000 levels to YCbCr once more with each step.
+        sure = sure and main.keyframe.compression != COMPRESSION.JPEG_2000_LOSSY
         others = []
         for image in sorted(smaller, key=_area, reverse=True):
             if _area(image) < _area(main) and self._is_here(image):
@@ -138,6 +160,8 @@ def _stack(series: TiffPageSeries) -> dict[str, int]:
     """The axes along which the image is spread over pages."""
     count = len(series.shape) - len(series.keyframe.shape)
     axes = dict(zip(series.axes[:count], series.shape, strict=False))
+    if len(series) == 3 and series.keyframe.samplesperpixel == 1 and "Z" not in axes:
+        return {"C": 3}  # red, green and blue, whether or not the file says so
     return axes if math.prod(axes.values()) == len(series) else {"I": len(series)}
 
 
@@ -186,7 +210,7 @@ def _same_picture(fine: Level, fine_grid: TileGrid, coarse: Level, grid: TileGri
     except DamagedRegionError:
         return False
     first, second = (
-        cv2.resize(square, (12, 12), interpolation=cv2.INTER_AREA)[..., 1].astype(float)
+        cv2.resize(square, (12, 12), interpolation=cv2.INTER_AREA).astype(float)
         for square in squares
     )
-    return bool(np.abs(first - second).mean() < 2 + 0.4 * first.std())
+    return bool(np.all(np.abs(first - second).mean(axis=(0, 1)) < 2 + 0.4 * first.std(axis=(0, 1))))

@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, cast
@@ -15,6 +15,7 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TiffFrame, TiffPage
 
 from lobule.errors import DamagedRegionError, SlideError
 from lobule.geometry import Pixels
+from lobule.slides.colours import white_level
 from lobule.slides.pyramid import GLASS, MAX_DECODED_PIXELS, TO_PYRAMID
 from lobule.slides.tiff_colours import to_rgb
 
@@ -123,7 +124,7 @@ class TileGrid:
                 tile = self._decode_jpeg(row * self._columns + column, reduction)
             else:
                 samples = self._samples(row, column)
-                tile = None if samples is None else to_rgb(samples, self._key, self._white)
+                tile = None if samples is None else self._to_rgb(samples)
             if tile is None:
                 return np.broadcast_to(np.uint8(GLASS), (self.tile[1], self.tile[0], 3))
             self._cache.put(key, tile)
@@ -184,16 +185,34 @@ class TileGrid:
         samples = np.frombuffer(self._bytes(offset, count * row_bytes), dtype)
         return samples.reshape(count, self.width, -1)
 
+    def _to_rgb(self, samples: NDArray[Any]) -> Pixels:
+        if samples.shape[2] == 4 and self._key.extrasamples and self._has_unused_alpha:
+            samples = samples[..., :3]
+        return to_rgb(samples, self._key, self._white)
+
+    def _some_tiles(self) -> Iterator[NDArray[Any]]:
+        """From all over the image, and the busiest, which a sparse slide's others may miss."""
+        x, y = self.busiest()
+        spread = np.linspace(0, self._rows * self._columns - 1, 16).astype(int).tolist()
+        places = {divmod(index, self._columns) for index in spread}
+        for row, column in places | {(y // self.tile[1], x // self.tile[0])}:
+            with suppress(Exception):  # a corrupt tile is reported when it is read
+                if (tile := self._samples(row, column)) is not None:
+                    yield tile
+
+    @cached_property
+    def _has_unused_alpha(self) -> bool:
+        """Some writers add an alpha channel and leave it empty."""
+        coloured = False
+        for tile in self._some_tiles():
+            if tile[..., 3].any():
+                return False
+            coloured |= bool(tile.any())
+        return coloured
+
     @cached_property
     def _white(self) -> float:
-        """Cameras put 10, 12 or 14 bits in 16, and seldom say so: go by the brightest values."""
         if self._key.dtype == np.uint8:
             return 256
-        peak = 0.0
-        for index in np.unique(np.linspace(0, self._rows * self._columns - 1, 16).astype(int)):
-            with suppress(Exception):  # a corrupt tile is reported when it is read
-                if (tile := self._samples(*divmod(int(index), self._columns))) is not None:
-                    peak = max(peak, float(tile[..., :3].max()))
-        if np.dtype(self._key.dtype).kind == "f" and peak < 2:
-            return 1
-        return float(next((2**bits for bits in (8, 10, 12, 14) if peak < 2**bits), 2**16))
+        peak = max((float(tile[..., :3].max()) for tile in self._some_tiles()), default=0)
+        return 1 if np.dtype(self._key.dtype).kind == "f" and peak < 2 else white_level(peak)

@@ -23,9 +23,10 @@ _SECTION_MM2 = 3  # a field may be all tumour, but a section has stroma or blood
 
 
 class Dyes(NamedTuple):
-    """Shares of the stained pixels, but for the first two."""
+    """Shares of the stained pixels, but for the first three."""
 
     eosin: float  # how far the pinkest tenth lies from any mix of haematoxylin and DAB
+    eosin_range: float  # between the least and the most pink tenths
     blue_nuclei: float  # how much bluer the nuclei are than the pinkest tissue would explain
     pink: float
     navy: float
@@ -55,6 +56,7 @@ def measure_dyes(
     eosin = pinkness - (0.396 + 0.14 * blueness)
     return Dyes(
         eosin=float(np.percentile(eosin, 90)),
+        eosin_range=float(np.ptp(np.percentile(eosin, [10, 90]))),
         blue_nuclei=_blue_nuclei(blueness, pinkness, pixels[:, 3:]),
         pink=float(np.mean((blueness < 0) & (pinkness > 0.42))),
         navy=float(np.mean((red > 0.92 * green) & (red > 1) & (blueness > 0.15))),
@@ -78,18 +80,21 @@ def judge_dyes(dyes: Dyes, tissue_mm2: float) -> tuple[str, ...]:
     """The doubts about a borderline stain. Raises RefusalError for one that is plainly not H&E."""
     is_section = tissue_mm2 >= _SECTION_MM2
     lacks_pink = is_section and dyes.pink < 0.003
-    if dyes.blue_nuclei < -0.065 and dyes.eosin > 0.04 and dyes.brown < 0.15:
+    # Heavy eosin reddens nuclei too, so a pink slide must be the plainer.
+    red_nuclei = dyes.blue_nuclei < (-0.1 if dyes.pink > 0.4 else -0.065)
+    if red_nuclei and dyes.eosin > 0.04 and dyes.brown < 0.15:
         raise RefusalError(
             "The nuclei are redder than the tissue around them: red and blue may be swapped, "
             f"or this is another stain; {ONLY_HE}"
         )
-    if dyes.brown > 0.15:
+    if dyes.brown > (0.25 if dyes.eosin > 0.1 else 0.15):
         raise _other_stain("much of it is brown or yellow", "immunohistochemistry or van Gieson")
     if dyes.turquoise > 0.15:
         raise _other_stain("much of it is blue or green", "a trichrome, Giemsa or Alcian blue")
     if dyes.black > 0.15:
         raise _other_stain("much of it is black", "a silver or elastic stain")
-    if dyes.eosin < (0.025 if is_section else 0.005):
+    # A grey camera picture of H&E shows little eosin too, but more in some places than in others.
+    if dyes.eosin < (0.04 if dyes.eosin_range < 0.035 else 0.025 if is_section else 0.005):
         raise _other_stain("there is no eosin", "immunohistochemistry or a special stain")
     if lacks_pink and dyes.eosin < 0.1 and dyes.navy > 0.005:
         raise _other_stain("it has deep blue deposits and no pink", "PAS with Alcian blue")

@@ -34,7 +34,11 @@ def shape_measures(pixels: NuclearPixels, border: Rings, mpp: float) -> dict[str
 
 
 def _perimeters(corners: Rings) -> Floats:
-    """The traced length with corners cut: after a long side, and then after every other step."""
+    """The traced length with corners cut: after a long side, and then after every other step.
+
+    This is ImageJ's rule, whose count of corners depends on where the trace starts, and so can
+    differ from ImageJ's by one. Stored models were fitted to this start.
+    """
     sides = np.abs(corners.points - corners.shifted(corners.points, -1)).sum(axis=1)
     places = np.arange(len(sides))
     restarts = (sides > 1) | (np.diff(corners.nucleus, prepend=-1) > 0)
