@@ -3,7 +3,7 @@ BIN := .venv/bin
 # What the tests install. With EXTRAS=test,dicom,kfb,cluster,train they also cover the PyTorch recipes.
 EXTRAS ?= test,dicom,kfb,cluster
 
-.PHONY: demo test lint
+.PHONY: docs demo test lint
 
 demo: .venv/installed
 	$(BIN)/lobule demo
@@ -18,6 +18,9 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+docs: .venv/installed
+	$(BIN)/python scripts/write_api_page.py
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

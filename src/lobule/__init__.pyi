@@ -10,11 +10,14 @@ from . import tables as tables
 from . import viewer as viewer
 from .audits.auditing import audit as audit
 from .diagnosis.result import Result as Result
+from .embedding.command import Embedded as Embedded
+from .embedding.command import embed as embed
 from .errors import LobuleError as LobuleError
 from .evaluation import evaluate as evaluate
 from .exchange.exporting import Exported as Exported
 from .exchange.exporting import export as export
 from .nuclei import measure_nuclei as measure_nuclei
+from .report.dataframe import to_dataframe as to_dataframe
 from .runs import demo as demo
 from .runs import diagnose as diagnose
 from .runs import diagnose_all as diagnose_all

@@ -38,7 +38,7 @@ def identity_of(folder, record="result.json"):
 def assert_sound(out, record="result.json"):
     """Every slide's folder is whole, and every row of the summary is its folder's."""
     for folder in out.iterdir():
-        if folder.is_dir() and folder.name != ".lobule":
+        if folder.is_dir() and folder.name not in (".lobule", "embeddings"):
             receipts = read_receipts(folder)
             assert receipts
             for command, receipt in receipts.items():

@@ -175,6 +175,14 @@ def test_each_slide_that_cannot_be_exported_is_named_and_stops_no_other(model, t
     assert [path.name for path in (tmp_path / "dicom").iterdir()] == ["good"]
 
 
+def test_outlines_that_were_edited_are_not_exported_as_the_algorithms(out, tmp_path):
+    path = shutil.copytree(out, tmp_path / "out") / "core" / "regions.geojson"
+    path.write_bytes(path.read_bytes().replace(b"1024", b"1100"))
+    [slide] = lobule.export(tmp_path / "out", tmp_path)
+    assert (slide.status, slide.files) == ("failed", ())
+    assert "regions.geojson" in slide.reason
+
+
 def test_a_file_of_the_users_is_not_overwritten(out, tmp_path):
     (tmp_path / "core").mkdir()
     (tmp_path / "core" / "heatmap.dcm").write_bytes(b"mine")

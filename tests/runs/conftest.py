@@ -44,10 +44,17 @@ def measure(out):
     return lambda *inputs, out=out: lobule.measure_nuclei(inputs, out, workers=0)
 
 
-@pytest.fixture(params=["diagnose", "nuclei"])
+@pytest.fixture(params=["diagnose", "nuclei", "embed"])
 def command(request, model, out, run, measure):
     """Each command that keeps results: its arguments, its Python function and its record."""
     if request.param == "nuclei":
         return SimpleNamespace(line=["nuclei", "-o", out], run=measure, record="nuclei.json")
+    if request.param == "embed":
+
+        def embed(*inputs, out=out):
+            return lobule.embed(inputs, out, model=model, workers=0)
+
+        line = ["embed", "-o", out, "--model", model]
+        return SimpleNamespace(line=line, run=embed, record="embed.json")
     line = ["diagnose", "-o", out, "--model", model]
     return SimpleNamespace(line=line, run=run, record="result.json")

@@ -63,7 +63,7 @@ def test_a_lone_slide_is_protected_too(run_lobule, slide, out, options, name, ca
 @pytest.mark.parametrize(
     ("command", "stop"),
     [("diagnose", stop) for stop in ("SIGINT", "SIGTERM", "SIGHUP", "SIGKILL")]
-    + [("nuclei", stop) for stop in ("SIGTERM", "SIGKILL")],
+    + [("nuclei", "SIGTERM"), ("nuclei", "SIGKILL"), ("embed", "SIGKILL")],
     indirect=["command"],
 )
 def test_a_stopped_run_leaves_no_worker_and_resumes(command, slide, tmp_path, out, stop):
@@ -97,7 +97,7 @@ def test_a_kill_between_any_two_changes_loses_nothing(command, slide, tmp_path, 
     command.run(changed, broken)
     (out / "changed" / "notes.txt").write_bytes(b"notes")
     annotate(out / "summary.csv", note={"changed": "ask", "broken": "rescan"})
-    slide("changed", dark=True)
+    slide("changed", dark=True, mpp=0.6)  # so that every command gives it another row
     broken.write_bytes(b"")
     with states_before_each_rename(out, tmp_path / "states") as states:
         command.run(changed, broken)

@@ -16,6 +16,7 @@ COMMANDS = (
     "audit",
     "view",
     "export",
+    "embed",
     "train",
     "evaluate",
     "calibrate",

@@ -1,5 +1,7 @@
 """What `result.json` holds. Stored results must open in every later release."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter
@@ -47,8 +49,22 @@ class Lesion(Record):
     height: int
 
 
+@dataclass(frozen=True)
+class _Display:
+    """How a notebook shows a result. It is not stored, and makes no two results unequal."""
+
+    html: Callable[[Any], str] | None = field(default=None, compare=False)
+
+
 class _Result(SlideRecord):
     format_version: Literal[2] = 2
+    _display: _Display = _Display()
+
+    def show_with(self, html: Callable[[Any], str]) -> None:
+        self._display = _Display(html)
+
+    def _repr_html_(self) -> str | None:
+        return self._display.html(self) if self._display.html else None
 
 
 class Conclusion(_Result):

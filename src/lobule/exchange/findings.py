@@ -1,6 +1,7 @@
 """One slide's stored result, with all that its three DICOM objects say alike."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from importlib.metadata import version
@@ -20,6 +21,7 @@ from lobule.heatmap import Heatmap
 from lobule.labels import COLOURS, TITLES, Diagnosis
 from lobule.outlines.outline import Area
 from lobule.report import read_heatmap
+from lobule.store.receipts import DIAGNOSE, UNCHECKED, is_intact, read_receipts
 
 MANUFACTURER = "Lobule"
 ALGORITHM = "Lobule (for research; not a medical device)"
@@ -94,21 +96,25 @@ def read_findings(folder: Path, result: Diagnosed) -> SlideFindings:
     """Raises LobuleError if the result's files or its slide are not as they were."""
     image = read_image_header(result)
     heatmap = read_heatmap(folder)
-    outlines = _read_outlines(folder / "regions.geojson", result)
+    outlines = _read_outlines(folder, result)
 
     digest = hashlib.sha256(f"{image.SOPInstanceUID} {version('lobule')}".encode())
-    digest.update(result.model_dump_json(exclude={"slide", "source"}).encode())
+    digest.update(result.model_dump_json(exclude={"slide", "source", "settings"}).encode())
+    digest.update(result.settings.get("version", "").encode())
     digest.update(heatmap.probabilities.tobytes())
     diagnosed_at = datetime.fromtimestamp(int((folder / "result.json").stat().st_mtime))
     return SlideFindings(result, heatmap, outlines, image, diagnosed_at, digest.hexdigest())
 
 
-def _read_outlines(path: Path, result: Diagnosed) -> list[tuple[Lesion, Area]]:
-    try:
-        shapes = shapely.get_parts(shapely.from_geojson(path.read_bytes()))
-        return list(zip(result.lesions, shapes, strict=True))
-    except (OSError, ValueError, shapely.errors.GEOSException) as error:
-        raise LobuleError(f"{path} is missing or was changed. Diagnose the slide again.") from error
+def _read_outlines(folder: Path, result: Diagnosed) -> list[tuple[Lesion, Area]]:
+    """Outlines that someone has corrected must not be exported as the algorithm's."""
+    path, receipt = folder / "regions.geojson", read_receipts(folder).get(DIAGNOSE)
+    recorded = receipt.files.get(path.name, UNCHECKED) if receipt else UNCHECKED
+    if is_intact(path, recorded):
+        with suppress(ValueError, shapely.errors.GEOSException):
+            shapes = shapely.get_parts(shapely.from_geojson(path.read_bytes()))
+            return list(zip(result.lesions, shapes, strict=True))
+    raise LobuleError(f"{path} is missing or was changed. Diagnose the slide again.")
 
 
 def colour_of(diagnosis: Diagnosis) -> highdicom.color.CIELabColor:

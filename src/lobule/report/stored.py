@@ -12,6 +12,7 @@ from lobule.diagnosis.result import RESULT_FORMAT, Result, Source
 from lobule.errors import LobuleError
 from lobule.heatmap.grid import Heatmap
 from lobule.labels import DIAGNOSES
+from lobule.report.notebook import with_picture
 from lobule.store.formats import check_version
 from lobule.tables import write_table
 
@@ -36,8 +37,8 @@ def write_result(folder: Path, result: Result) -> None:
 
 
 def read_result(folder: str | Path) -> Result:
-    """Raises LobuleError if the result is missing, damaged or of a newer format."""
-    return RESULT_FORMAT.read(Path(folder) / RESULT)
+    """The result in a slide's folder. Raises LobuleError if it is missing or damaged."""
+    return with_picture(RESULT_FORMAT.read(Path(folder) / RESULT), Path(folder))
 
 
 def write_heatmap(folder: Path, heatmap: Heatmap) -> None:
@@ -51,7 +52,7 @@ def write_heatmap(folder: Path, heatmap: Heatmap) -> None:
 
 
 def read_heatmap(folder: str | Path) -> Heatmap:
-    """Raises LobuleError if the heatmap is missing, damaged or of a newer format."""
+    """The heatmap in a slide's folder. Raises LobuleError if it is missing or damaged."""
     path = Path(folder) / HEATMAP
     try:
         with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:

@@ -11,7 +11,10 @@ SLIDE_NAME = "synthetic-demo.tiff"
 
 
 def demo(out: str | Path = "lobule-demo", progress: Progress = silent) -> Result:
-    """Draw a synthetic slide in `out` and diagnose it there. Its diagnosis means nothing."""
+    """Draw a synthetic slide in `out` and return its result, which means nothing.
+
+    Raises LobuleError if `out` cannot be written.
+    """
     from lobule.runs.synthetic import is_drawing, write_drawing
 
     slide = Path(out) / SLIDE_NAME

@@ -4,7 +4,9 @@ from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from importlib.metadata import version
+from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Unpack
 
 from lobule.cohorts import CohortRow, gather_rows
@@ -13,11 +15,13 @@ from lobule.errors import LobuleError, SetupError
 from lobule.model import Model, load_model
 from lobule.model.folder import READY, hash_of, read_manifest
 from lobule.progress import Progress, silent
+from lobule.report.notebook import picture_of, with_picture
 from lobule.report.outputs import write_outputs, write_undiagnosed
-from lobule.report.stored import RESULT
+from lobule.report.stored import RESULT, result_folder
 from lobule.runner.command import Job, SlideCommand
 from lobule.runner.commands import run_command, run_without_output, stream_command
 from lobule.runner.pool import Fault, RunOptions, worker_threads
+from lobule.runs.images import InMemory, save_image
 from lobule.store.files import writing
 from lobule.store.formats import Json, printable
 from lobule.store.receipts import DIAGNOSE, SUMMARY_COLUMNS, Cells
@@ -46,7 +50,7 @@ class Diagnose(SlideCommand[Result]):
         return {"model": self.model_hash, "second_opinion": self.second_opinion}
 
     def prepare(self) -> Model:
-        return _loaded(self.model, self.model_hash)
+        return loaded_model(self.model, self.model_hash)
 
     def process(self, job: Job) -> Result:
         from lobule.diagnosis import examine
@@ -59,7 +63,8 @@ class Diagnose(SlideCommand[Result]):
                 with writing(job.folder):
                     write_outputs(job.folder, slide, model, found)
                 job.progress("Writing the report", 1, 1)
-        return found.result
+                return found.result
+            return with_picture(found.result, picture_of(slide, found))
 
     def unprocessed(self, job: Job, fault: Fault, has_earlier: bool) -> Result:
         result = Undiagnosed(
@@ -71,7 +76,7 @@ class Diagnose(SlideCommand[Result]):
         )
         if self.writes_files:
             write_undiagnosed(job.folder, result, has_earlier)
-        return result
+        return with_picture(result, None)
 
     def refreshed(self, record: Result, row: CohortRow) -> Result:
         """The slide or the model may have moved."""
@@ -98,7 +103,8 @@ class Diagnose(SlideCommand[Result]):
 
 
 @lru_cache(1)
-def _loaded(folder: Path | None, expected_hash: str) -> Model:
+def loaded_model(folder: Path | None, expected_hash: str) -> Model:
+    """Loaded once in each worker. Raises SetupError if it is not the model that was expected."""
     model = load_model(folder, worker_threads())
     if model.hash != expected_hash:
         raise SetupError(f"The model in {folder or READY} changed during the run. Run it again.")
@@ -113,7 +119,7 @@ class DiagnosisOptions(RunOptions, total=False):
 
 
 def diagnose(
-    path: str | Path,
+    path: str | Path | InMemory,
     out: str | Path | None = None,
     *,
     mpp: float | None = None,
@@ -121,18 +127,42 @@ def diagnose(
     second_opinion: bool = True,
     progress: Progress = silent,
 ) -> Result:
-    """Diagnose one slide in this process, and write its files if `out` is given.
+    """Diagnose one slide in this process, and return its result; with `out`, write its files too.
 
-    A bad slide gives a result with the status `failed` or `refused`. LobuleError is raised only
-    for a bad argument, model or output folder.
+    In place of a path it takes a Pillow image, or an RGB array of bytes or of floats from 0 to 1,
+    with `mpp`. That is saved as a PNG in `out`, or else in a temporary folder while it is read.
+    A bad slide gets the status `failed` or `refused`. Raises LobuleError only for a bad argument,
+    model or output folder.
     """
+    command = Diagnose.of(model, second_opinion, writes_files=out is not None)
+    if isinstance(path, str | PathLike):
+        return _diagnose_file(command, path, out, mpp, progress)
+    if mpp is None:
+        raise LobuleError("An image in memory has no scale. Give mpp, its microns per pixel.")
+    if out is not None:
+        return _diagnose_file(command, save_image(path, Path(out)), out, mpp, progress)
+    with TemporaryDirectory() as folder:
+        result = _diagnose_file(command, save_image(path, Path(folder)), None, mpp, progress)
+    if isinstance(result, Diagnosed):  # the file is gone
+        source = result.source.model_copy(update={"path": ""})
+        return result.model_copy(update={"source": source})
+    return result
+
+
+def _diagnose_file(
+    command: Diagnose,
+    path: str | Path,
+    out: str | Path | None,
+    mpp: float | None,
+    progress: Progress,
+) -> Result:
     rows = gather_rows([path], mpp, out)
     if len(rows) != 1:
         raise LobuleError(f"{path} holds {len(rows)} slides. Use lobule.diagnose_all for it.")
-    command = Diagnose.of(model, second_opinion, writes_files=out is not None)
     if out is None:
         return run_without_output(command, rows[0], progress)
-    return run_command(command, rows, out, workers=0, progress=progress)[0]
+    [result] = run_command(command, rows, out, workers=0, progress=progress)
+    return with_picture(result, result_folder(out, result.slide))
 
 
 def diagnose_all(
@@ -159,7 +189,8 @@ def diagnose_cases(
     **options: Unpack[RunOptions],
 ) -> list[Result]:
     """The result of each of a cohort's rows, in their order. Fails as `stream_diagnoses` does."""
-    return run_command(Diagnose.of(model, second_opinion), rows, out, **options)
+    results = run_command(Diagnose.of(model, second_opinion), rows, out, **options)
+    return [with_picture(result, result_folder(out, result.slide)) for result in results]
 
 
 def stream_diagnoses(

@@ -1,0 +1,1 @@
+"""Patch embeddings for CLAM, TRIDENT and STAMP. Start at `command.py`."""
