@@ -3,7 +3,7 @@
     lobule nuclei ../shared/data/bach/cohort.csv -o bach-nuclei
     python benchmarks/nuclei_cafe.py bach-nuclei/features.csv --network SLIDES.csv
 
-SLIDES.csv is WORK/folds/validation/evaluation-slides.csv, from scripts/build_ready_model.py.
+SLIDES.csv is WORK/folds-validation/evaluation-slides.csv, from scripts/build_ready_model.py.
 """
 
 from pathlib import Path

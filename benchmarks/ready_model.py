@@ -34,7 +34,7 @@ from lobule.slides import open_slide
 from lobule.tissue import find_tissue
 from lobule.training.examples import survey
 from lobule.training.familiar import learn_familiarity
-from lobule.training.held_out import HeldOut, network_key, read_example
+from lobule.training.held_out import HeldOut, network_key, read_examples
 from lobule.training.network.export import write_float32
 from lobule.training.second_stage import SecondStage
 from lobule.training.workspace import Workspace
@@ -48,17 +48,17 @@ class Validation:
     def __init__(self, work: Path, table: str, other: str) -> None:
         space, cases = Workspace(work / "cache"), read_cohort(work / f"{table}.csv")
         self.recipe = BothWays(work / f"{other}.csv", space, silent, ExitStack())
-        examples = survey(cases, assign_folds(cases), self.recipe.optics, None, space, silent)
+        examples = survey(cases, assign_folds(cases), self.recipe.optics, None, space)
         self.splits = self.recipe.splits(examples)
         self.networks: dict[int, Network] = {}
         self.held: list[HeldOut] = []
         for split in filter(lambda split: split.scored, self.splits):
             network = self.networks[split.scored[0].fold] = self.recipe.fit(split)
-            key = network_key(network)
-            known = learn_familiarity(split.training, network, key, space, silent)
+            known = learn_familiarity(split.training, network, network_key(network), space)
+            files = read_examples(split.scored, network, space, "")
             self.held += [
-                HeldOut(example, read_example(example, network, key, space), known, True)
-                for example in split.scored
+                HeldOut(example, file, known, True)
+                for example, file in zip(split.scored, files, strict=True)
             ]
         self.bach = [held for held in self.held if held.example.case.site == "BACH"]
 

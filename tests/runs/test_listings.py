@@ -3,7 +3,9 @@
 import errno
 
 import pytest
+from builders.colour_model import pale_tissue
 from builders.runs import annotate, contents_of, rows_of
+from builders.slides import write_image
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -104,6 +106,12 @@ def test_a_corrected_label_is_kept_and_its_conflict_named(run, table, out, caplo
         run(table("slide,label", f"a.svs,{label}"))
         assert notes_in(out, "label")["a"] == label
     assert "in the input" not in caplog.text
+
+
+def test_a_scale_for_all_slides_is_listed_only_where_it_was_used(run, tmp_path, out):
+    field = write_image(tmp_path / "field.png", pale_tissue())
+    run(field, tmp_path / "absent.svs", mpp=0.9)
+    assert [row.mpp for row in read_cohort(out)] == [0.9, None]
 
 
 def test_only_the_given_columns_change(run, table, out):

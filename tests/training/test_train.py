@@ -48,13 +48,21 @@ def test_it_learns_what_the_table_says(trained, tmp_path, label):
 
 
 def test_the_report_scores_every_slide_and_compares_the_seven_classifiers(trained):
-    report = json.loads((trained / "model/validation/evaluation.json").read_bytes())
+    report = json.loads((trained / "model-validation/evaluation.json").read_bytes())
     assert report["cohort"]["scored"] == 24
     assert report["slides"]["balanced_accuracy"]["value"] > 0.8
     assert len(report["classifiers"]) == 7
     card = (trained / "model/card.md").read_text(encoding="utf-8")
     assert "non-commercial" in card
     assert "24 patients" in card
+
+
+def test_the_models_folder_names_no_slide_and_shows_no_tissue(trained):
+    files = {path.name: path.read_bytes() for path in (trained / "model").iterdir()}
+    assert not [name for name in files if not name.endswith((".json", ".onnx", ".npz", ".md"))]
+    for secret in (b"field-1", str(trained).encode(), b"data:image"):
+        assert not [name for name, content in files.items() if secret in content]
+    assert b"field-1" in (trained / "model-validation/evaluation-slides.csv").read_bytes()
 
 
 def test_its_own_patients_are_not_scored_or_calibrated_on_as_new(trained, tmp_path):
@@ -66,6 +74,7 @@ def test_its_own_patients_are_not_scored_or_calibrated_on_as_new(trained, tmp_pa
 def test_a_killed_run_keeps_the_old_model_and_resumes(trained, tmp_path, monkeypatch):
     out = shutil.copytree(trained / "model", tmp_path / "model")
     (out / "notes.txt").write_text("mine", encoding="utf-8")
+    shutil.copytree(trained / "model-validation", out / "validation")  # where format 1 had it
     cohort, before = trained / "slides/cohort.csv", load_model(out).hash
     shutil.copytree(trained / "cache", tmp_path / ".model.training")
     monkeypatch.setattr(OnnxEncoder, "__call__", lambda *_: pytest.fail("embedded again"))
@@ -75,11 +84,12 @@ def test_a_killed_run_keeps_the_old_model_and_resumes(trained, tmp_path, monkeyp
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        lobule.train(cohort, out, progress=kill)
+        lobule.train(cohort, out, progress=kill, workers=0)
     assert load_model(out).hash == before
-    assert lobule.train(cohort, out)["cohort"]["scored"] == 24
+    assert lobule.train(cohort, out, workers=0)["cohort"]["scored"] == 24
     assert (out / "notes.txt").read_text(encoding="utf-8") == "mine"
-    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "model-validation"]
+    assert not (out / "validation").exists()
 
 
 def test_calibration_keeps_the_network_and_states_its_promise(trained, tmp_path, run_lobule):
@@ -113,7 +123,7 @@ def test_refitted_probabilities_are_kept_only_if_no_worse(
 
 def test_a_folder_of_other_things_is_never_replaced(tmp_path):
     cohort = write_cohort(tmp_path, each=2, side=100)
-    with pytest.raises(LobuleError, match="is not a model"):
+    with pytest.raises(LobuleError, match="not Lobule's own"):
         lobule.train(cohort, tmp_path)
     assert len(list(tmp_path.iterdir())) == 9
 

@@ -1,6 +1,5 @@
 """`lobule evaluate`."""
 
-import signal
 from typing import Annotated
 
 import typer
@@ -13,9 +12,10 @@ from lobule.cli.arguments import (
     Results,
     Scheduler,
     SecondOpinion,
+    Timeout,
     Workers,
 )
-from lobule.cli.terminal import progress_bars
+from lobule.cli.terminal import resumable_run
 
 app = typer.Typer(add_completion=False)
 
@@ -41,6 +41,7 @@ def evaluate(
     second_opinion: SecondOpinion = True,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    timeout: Timeout = None,
 ) -> None:
     """Score a model on slides whose diagnosis is known, and write a validation report."""
     from lobule import evaluation
@@ -48,8 +49,7 @@ def evaluate(
     from lobule.evaluation.summary import describe
     from lobule.outlines import parse_label_options
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with progress_bars() as progress:
+    with resumable_run() as progress:
         report = evaluation.evaluate(
             cohort,
             out,
@@ -62,6 +62,7 @@ def evaluate(
             second_opinion=second_opinion,
             workers=workers,
             scheduler=scheduler,
+            timeout=timeout,
             progress=progress,
         )
     typer.echo("\n".join([*describe(report), f"Report: {out / PAGE}"]))

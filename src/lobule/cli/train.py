@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lobule.cli.arguments import Cohort, Labels, ModelOut, Mpp
-from lobule.cli.terminal import progress_bars
+from lobule.cli.arguments import Cohort, Labels, ModelOut, Mpp, Timeout, Workers
+from lobule.cli.terminal import resumable_run
 from lobule.training.options import RecipeName
 
 if TYPE_CHECKING:
@@ -41,12 +41,14 @@ def train(
     cache: Annotated[
         Path | None, typer.Option(help="Keep patches and embeddings here, for the next run.")
     ] = None,
+    workers: Workers = None,
+    timeout: Timeout = None,
 ) -> None:
     """Train a model on your own slides, and validate it on patients left out."""
     from lobule.outlines import parse_label_options
     from lobule.training import run
 
-    with progress_bars() as progress:
+    with resumable_run() as progress:
         report = run.train(
             cohort,
             out,
@@ -54,6 +56,8 @@ def train(
             mpp=mpp,
             labels=parse_label_options(label),
             cache=cache,
+            workers=workers,
+            timeout=timeout,
             progress=progress,
             encoder=encoder,
             frozen=frozen,
@@ -69,8 +73,9 @@ def announce(report: "Evaluation", out: Path) -> None:
     from lobule.evaluation.outputs import PAGE
     from lobule.evaluation.summary import describe
     from lobule.model.folder import read_manifest
-    from lobule.training.destination import VALIDATION
+    from lobule.training.destination import validation_folder
 
     promise = read_manifest(out).calibration.promise
-    lines = [*describe(report), promise, f"Model: {out}", f"Report: {out / VALIDATION / PAGE}"]
+    page = validation_folder(out.resolve()) / PAGE
+    lines = [*describe(report), promise, f"Model: {out}", f"Report: {page}"]
     typer.echo("\n".join(lines))

@@ -3,19 +3,19 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Unpack, cast
 
 from lobule.cohorts.fingerprints import fingerprint_if_readable
 from lobule.cohorts.folds import assign_folds, divided_patients, labels_in
 from lobule.cohorts.gathering import read_with_problems
 from lobule.cohorts.patients import patients_of
 from lobule.cohorts.row import CohortError, CohortRow, gathered, some
-from lobule.errors import RefusalError, SlideError
 from lobule.labels import DIAGNOSES, Diagnosis, Label, diagnoses_meant_by
 from lobule.outlines import OutlineError, check_on_tissue, read_outlines
-from lobule.progress import Progress, silent
-from lobule.slides import open_slide
+from lobule.progress import Progress
+from lobule.runner.pool import Fault, RunOptions, map_slides
 
 
 def load_cohort(
@@ -25,14 +25,12 @@ def load_cohort(
     mpp: float | None = None,
     training: bool = True,
     classes: Sequence[Diagnosis] = DIAGNOSES,
-    progress: Progress = silent,
+    **options: Unpack[RunOptions],
 ) -> list[CohortRow]:
     """`read_cohort` and `check_cohort` in one, so that one error lists the problems of both."""
     cases, problems = read_with_problems(path, labels, mpp)
     with gathered(problems):
-        cases = check_cohort(
-            cases, labels=labels, training=training, classes=classes, progress=progress
-        )
+        cases = check_cohort(cases, labels=labels, training=training, classes=classes, **options)
     if problems:
         raise CohortError(problems)
     return cases
@@ -44,21 +42,26 @@ def check_cohort(
     labels: Mapping[str, str] | None = None,
     training: bool = True,
     classes: Sequence[Diagnosis] = DIAGNOSES,
-    progress: Progress = silent,
+    **options: Unpack[RunOptions],
 ) -> list[CohortRow]:
     """The cases, with `outlined` filled in. Raises one CohortError for all their problems.
 
     For `training`, each labelled slide must be readable H&E, and each of `classes` must be in two
     folds. An evaluation needs neither: it counts the slides that cannot be read.
     """
-    checked, problems = [], []
-    for done, case in enumerate(cases):
-        progress("Checking the cohort", done, len(cases))
-        if case.annotations or (training and case.label):
-            case, found = _check_row(case, labels, training)
-            problems += found
-        checked.append(case)
-    progress("Checking the cohort", len(cases), len(cases))
+    drawn = [_with_outlined(case.with_absolute_paths(), labels) for case in cases]
+    checked = [case for case, _ in drawn]
+    opened = [case for case in checked if case.outlined or (training and case.label)]
+    found = dict(
+        map_slides(partial(_check_slide, labels), opened, "Checking the cohort", **options)
+    )
+    problems = []
+    for case, of_outlines in drawn:
+        problems += of_outlines
+        if not isinstance(of_slide := found.get(case, []), Fault):
+            problems += of_slide
+        elif training:
+            problems.append(f"Slide {case.slide.name}: {of_slide.reason}")
     if not any(case.label or case.annotations for case in cases):
         problems.append("No slide has a known label, or outlines. Give a label column.")
     elif training:
@@ -69,30 +72,32 @@ def check_cohort(
     return checked
 
 
-def _check_row(
-    case: CohortRow, labels: Mapping[str, str] | None, training: bool
+def _with_outlined(
+    case: CohortRow, labels: Mapping[str, str] | None
 ) -> tuple[CohortRow, list[str]]:
+    """The outlines are first read without the slide, whose faults must not hide the file's."""
+    if not case.annotations:
+        return case, []
+    try:
+        drawn = {outline.label for outline in read_outlines(case.annotations, labels=labels)}
+    except OutlineError as error:
+        return case, [str(error)]
+    case = replace(case, outlined=cast(frozenset[Label], frozenset(drawn)))
+    return case, _contradicting_outlines(case)
+
+
+def _check_slide(labels: Mapping[str, str] | None, case: CohortRow, _: Progress) -> list[str]:
+    """What is wrong with its outlines. Raises if the slide is not readable H&E."""
     from lobule.tissue import find_tissue
 
-    problems = []
-    try:
-        if case.annotations:  # first without the slide, whose faults must not hide the file's
-            drawn = {outline.label for outline in read_outlines(case.annotations, labels=labels)}
-            case = replace(case, outlined=cast(frozenset[Label], frozenset(drawn)))
-            problems += _contradicting_outlines(case)
-    except OutlineError as error:
-        problems.append(str(error))
-    try:
-        with open_slide(case.slide, case.mpp) as slide:
-            tissue = find_tissue(slide)
+    with case.open() as slide:
+        tissue = find_tissue(slide)
+        try:
             if case.annotations and case.outlined:
                 check_on_tissue(read_outlines(case.annotations, slide, labels), slide, tissue)
-    except OutlineError as error:
-        problems.append(str(error))
-    except (SlideError, RefusalError) as error:
-        if training:
-            problems.append(f"Slide {case.slide.name}: {error}")
-    return case, problems
+        except OutlineError as error:
+            return [str(error)]
+    return []
 
 
 def _contradicting_outlines(case: CohortRow) -> list[str]:

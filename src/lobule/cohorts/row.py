@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from lobule.errors import LobuleError
@@ -62,6 +62,13 @@ class CohortRow:
             return self.columns.get(self.headers[name], "")
         key = name_key(name)
         return next((cell for header, cell in self.columns.items() if name_key(header) == key), "")
+
+    def with_absolute_paths(self) -> "CohortRow":
+        """For a worker, which may have another working folder."""
+        if self.slide.is_absolute() and (not self.annotations or self.annotations.is_absolute()):
+            return self
+        annotations = self.annotations and self.annotations.absolute()
+        return replace(self, slide=self.slide.absolute(), annotations=annotations)
 
     def open(self) -> Slide:
         """The slide, at the scale that holds for it. Raises SlideError."""

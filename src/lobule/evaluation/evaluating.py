@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 from lobule.cohorts import CohortError, check_cohort, find_seen
 from lobule.cohorts.gathering import read_with_problems
@@ -14,8 +14,9 @@ from lobule.evaluation.validation import TSNE_PATCHES, write_validation
 from lobule.heatmap import Heatmap
 from lobule.model import load_model
 from lobule.outlines import Vocabulary
-from lobule.progress import Progress, silent
+from lobule.progress import silent
 from lobule.report import read_heatmap, result_folder
+from lobule.runner.pool import RunOptions
 from lobule.runs import diagnose_cases
 
 
@@ -30,9 +31,7 @@ def evaluate(
     readers: str | Sequence[str] = (),
     tsne_patches: int = TSNE_PATCHES,
     second_opinion: bool = True,
-    workers: int | None = None,
-    scheduler: Any = None,
-    progress: Progress = silent,
+    **options: Unpack[RunOptions],
 ) -> Evaluation:
     """Write each slide's results and the validation report into `out`; return the report's JSON.
 
@@ -42,27 +41,20 @@ def evaluate(
     by, readers = ([names] if isinstance(names, str) else names for names in (by, readers))
     check_output(Path(out))
     loaded = load_model(model)
-    cases, problems = read_with_problems(cohort, labels, mpp)
+    cases, problems = read_with_problems(cohort, labels, mpp, out)
     has_readers = False
     with gathered(problems):
         has_readers = bool(choose_columns(cases, by, readers, Vocabulary(labels)).readers)
     # Readers can be compared with the model, and with each other, with no label at all.
     if not has_readers or any(case.label or case.annotations for case in cases):
         with gathered(problems):
-            cases = check_cohort(cases, labels=labels, training=False, progress=progress)
+            cases = check_cohort(cases, labels=labels, training=False, **options)
     if problems:
         raise CohortError(problems)
+    progress = options.get("progress", silent)
     trained_on = loaded.manifest.trained_on
     not_new = find_seen(cases, trained_on.patients, trained_on.slides, progress)
-    results = diagnose_cases(
-        cases,
-        out,
-        model=model,
-        second_opinion=second_opinion,
-        workers=workers,
-        scheduler=scheduler,
-        progress=progress,
-    )
+    results = diagnose_cases(cases, out, model=model, second_opinion=second_opinion, **options)
     pairs = zip(cases, results, strict=True)
     folders = {case.id: result_folder(out, r.slide) for case, r in pairs if r.diagnosis}
     return write_validation(

@@ -7,7 +7,6 @@ from typing import Any, Final
 
 import jinja2
 
-from lobule.errors import LobuleError
 from lobule.evaluation import charts, summary
 from lobule.evaluation.observations import LABELS
 from lobule.evaluation.pictures import OUTLINE_COLOURS
@@ -15,11 +14,12 @@ from lobule.evaluation.records import Evaluation
 from lobule.evaluation.stored import JSON
 from lobule.labels import DIAGNOSES, TITLES
 from lobule.report import templating
-from lobule.store.files import replacing_file
+from lobule.store.files import check_replaceable, replacing_file
 from lobule.tables import write_table
 
 FORMAT: Final = "lobule-evaluation"
 PAGE, FIGURES, SLIDES = "evaluation.html", "evaluation.csv", "evaluation-slides.csv"
+FILES = (PAGE, JSON, FIGURES, SLIDES)
 FIGURE_COLUMNS = ("level", "column", "group", "figure", "value", "low", "high", "count", "of")
 SLIDE_COLUMNS = (
     *("slide", "patient", "label", "status", "diagnosis"),
@@ -37,13 +37,7 @@ _SIGNATURES = {
 def check_output(out: Path) -> None:
     """Raise if a file of the report would replace one that is not an earlier report's."""
     for name, signature in _SIGNATURES.items():
-        if (out / name).exists():
-            with (out / name).open("rb") as file:
-                if signature.encode("ascii") not in file.read(1000):
-                    raise LobuleError(
-                        f"{out / name} is not Lobule's evaluation, and will not be overwritten. "
-                        "Move it, or choose another output folder."
-                    )
+        check_replaceable(out / name, signature)
 
 
 def write_outputs(

@@ -119,6 +119,9 @@ class MeasureNuclei(SlideCommand[Measurement]):
     def refreshed(self, record: Measurement, row: CohortRow) -> Measurement:
         return Measurement(**record.model_dump(exclude={"cohort"}), cohort=_facts(row))
 
+    def scale(self, record: Measurement) -> float | None:
+        return record.made_from["mpp"][0] if record.made_from else None
+
     def list_results(self, output: OutputFolder) -> None:
         records.list_features(output)
 

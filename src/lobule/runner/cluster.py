@@ -6,13 +6,10 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from importlib.metadata import version
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lobule.errors import LobuleError, SetupError
-from lobule.runner.worker import Fault, Task, run_in_worker, stop_workers
-
-if TYPE_CHECKING:
-    from lobule.cohorts import CohortRow
+from lobule.runner.worker import Fault, OnSlide, Task, run_in_worker, stop_workers
 
 _dask_log = logging.getLogger("distributed.client")
 
@@ -41,10 +38,10 @@ class Cluster:
         _dask_log.removeFilter(_has_no_traceback)
 
     @contextmanager
-    def running(self, task: Task) -> "Iterator[Callable[[CohortRow], Future[Any]]]":
+    def running(self, task: Task) -> Iterator[Callable[[OnSlide], Future[Any]]]:
         executor, ours = self._client.get_executor(pure=False), version("lobule")
         try:
-            yield lambda row: executor.submit(_on_dask_worker, task, row, ours)
+            yield lambda item: executor.submit(_on_dask_worker, task, item, ours)
         finally:
             with suppress(Exception):  # only frees the workers, and the cluster may be gone
                 executor.shutdown(wait=False)
@@ -78,7 +75,7 @@ def value_of(future: Future[Any]) -> Any:
         ) from error
 
 
-def _on_dask_worker(task: Task, row: "CohortRow", expected: str) -> Any:
+def _on_dask_worker(task: Task, item: OnSlide, expected: str) -> Any:
     if version("lobule") != expected:
         raise SetupError(
             f"A cluster worker has Lobule {version('lobule')} and this machine {expected}. "
@@ -86,4 +83,4 @@ def _on_dask_worker(task: Task, row: "CohortRow", expected: str) -> Any:
         )
     # A daemon may start no process, lest that outlive it. Ours end with their parent.
     multiprocessing.current_process().daemon = False
-    return run_in_worker(task, row)
+    return run_in_worker(task, item)

@@ -64,6 +64,10 @@ class SlideCommand(ABC, Generic[R]):
         """A record that still holds, with what is only noted in it brought up to date."""
         return record
 
+    def scale(self, record: R) -> float | None:
+        """The µm/px at which the slide was read."""
+        return None
+
     def summary(self, record: R) -> Cells:
         """The slide's cells in summary.csv."""
         return {column: getattr(record, column) for column in ("status", *self.columns, "reason")}

@@ -14,7 +14,7 @@ from lobule.errors import LobuleError
 from lobule.progress import Progress, silent
 from lobule.runner import staging
 from lobule.runner.command import Job, R, SlideCommand
-from lobule.runner.pool import Fault, Pool, RunOptions, with_absolute_paths
+from lobule.runner.pool import Fault, Pool, RunOptions
 from lobule.runner.unchanged import Unchanged
 from lobule.store.files import writing
 from lobule.store.formats import NewerFormatError
@@ -48,7 +48,7 @@ def stream_command(
     """
     if clashes := id_clashes(rows):
         raise CohortError(clashes)
-    rows, out = [with_absolute_paths(row) for row in rows], Path(out).absolute()
+    rows, out = [row.with_absolute_paths() for row in rows], Path(out).absolute()
     with (
         closing(Pool(len(rows), **options)) as pool,
         open_output(out, command.name, rows, options.get("progress", silent)) as output,
@@ -70,7 +70,7 @@ def stream_command(
 def run_without_output(command: SlideCommand[R], row: CohortRow, progress: Progress) -> R:
     """One slide's record, made in this process by a command that writes no files."""
     command.prepare()
-    row = with_absolute_paths(row)
+    row = row.with_absolute_paths()
     outcome = staging.work(staging.Run(command, version("lobule"), None), row, progress)
     if isinstance(outcome.record, Fault):
         job = Job(row, outcome.fingerprint, Path(os.devnull))

@@ -7,21 +7,18 @@ import uuid
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypedDict, TypeVar, Unpack
+from typing import Any, TypedDict, TypeVar, Unpack
 
 from lobule.errors import LobuleError
 from lobule.progress import Progress, silent
 from lobule.runner import cluster, worker
 from lobule.runner.resources import share_out
-from lobule.runner.worker import Fault, Task, attempt, worker_threads
+from lobule.runner.worker import Fault, OnSlide, Task, attempt, worker_threads
 
-if TYPE_CHECKING:
-    from lobule.cohorts import CohortRow
+__all__ = ["Fault", "Item", "Pool", "RunOptions", "map_slides", "worker_threads"]
 
-__all__ = ["Fault", "Pool", "RunOptions", "map_slides", "worker_threads"]
-
+Item = TypeVar("Item", bound=OnSlide)
 Value = TypeVar("Value")
 # Slides known to a scheduler at a time: enough to keep a large cluster busy, or to make one grow.
 CLUSTER_WINDOW = 2048
@@ -63,64 +60,56 @@ class Pool:
 
     def map(
         self,
-        function: "Callable[[CohortRow, Progress], Value]",
-        rows: "Sequence[CohortRow]",
+        function: Callable[[Item, Progress], Value],
+        items: Sequence[Item],
         prepare: Callable[[], object] | None = None,
-    ) -> "Generator[tuple[CohortRow, Value | Fault], None, None]":
+    ) -> Generator[tuple[Item, Value | Fault], None, None]:
         """Yield each slide as it finishes. Closing the generator stops the workers at once."""
         if self._workers == 0 and not self._cluster:
-            for row in rows:
+            for item in items:
                 if prepare:
                     prepare()
-                yield row, attempt(function, row, self._steps)
+                yield item, attempt(function, item, self._steps)
             return
-        count, threads = (1, 1) if self._cluster else share_out(len(rows), self._workers)
+        count, threads = (1, 1) if self._cluster else share_out(len(items), self._workers)
         task = Task(function, prepare, self._timeout, threads, uuid.uuid4().hex)
         if self._cluster:
             with self._cluster.running(task) as submit:
-                for row, future in _as_completed(submit, rows, CLUSTER_WINDOW):
-                    yield row, cluster.value_of(future)
+                for item, future in _as_completed(submit, items, CLUSTER_WINDOW):
+                    yield item, cluster.value_of(future)
         else:
             with self._running_locally(task, count) as submit:
-                for row, future in _as_completed(submit, rows, 2 * count):
-                    yield row, future.result()
+                for item, future in _as_completed(submit, items, 2 * count):
+                    yield item, future.result()
 
     @contextmanager
     def _running_locally(
         self, task: Task, count: int
-    ) -> "Iterator[Callable[[CohortRow], Future[Any]]]":
+    ) -> Iterator[Callable[[OnSlide], Future[Any]]]:
         with ThreadPoolExecutor(count, initializer=_block_terminal_signals) as supervisors:
             try:
-                yield lambda row: supervisors.submit(worker.run_in_worker, task, row, self._steps)
+                yield lambda item: supervisors.submit(worker.run_in_worker, task, item, self._steps)
             finally:
                 worker.stop_workers(task.run)
 
 
 def map_slides(
-    function: "Callable[[CohortRow, Progress], Value]",
-    rows: "Sequence[CohortRow]",
+    function: Callable[[Item, Progress], Value],
+    items: Sequence[Item],
     activity: str,
     **options: Unpack[RunOptions],
-) -> "Generator[tuple[CohortRow, Value | Fault], None, None]":
-    """Yield each row with the function's value for it, or with a Fault, as the slides finish.
+) -> Generator[tuple[Item, Value | Fault], None, None]:
+    """Yield each item with the function's value for it, or with a Fault, as the slides finish.
 
-    The function is pickled for each slide, so it must hold nothing large, and no relative path.
-    It calls its `progress` to show that it has not hung. Raises LobuleError for what would fail
-    every slide.
+    The function is pickled for each slide, so it must hold nothing large. A worker may have
+    another working folder, so paths must be absolute. The function calls its `progress` to show
+    that it has not hung. Raises LobuleError for what would fail every slide.
     """
-    with closing(Pool(len(rows), **options)) as pool, closing(pool.map(function, rows)) as values:
-        pool.progress(activity, 0, len(rows))
+    with closing(Pool(len(items), **options)) as pool, closing(pool.map(function, items)) as values:
+        pool.progress(activity, 0, len(items))
         for done, value in enumerate(values, start=1):
-            pool.progress(activity, done, len(rows))
+            pool.progress(activity, done, len(items))
             yield value
-
-
-def with_absolute_paths(row: "CohortRow") -> "CohortRow":
-    """A worker may have another working folder."""
-    if row.slide.is_absolute() and (not row.annotations or row.annotations.is_absolute()):
-        return row
-    annotations = row.annotations and row.annotations.absolute()
-    return replace(row, slide=row.slide.absolute(), annotations=annotations)
 
 
 def _block_terminal_signals() -> None:
@@ -130,16 +119,16 @@ def _block_terminal_signals() -> None:
 
 
 def _as_completed(
-    submit: "Callable[[CohortRow], Future[Any]]", rows: "Iterable[CohortRow]", window: int
-) -> "Iterator[tuple[CohortRow, Future[Any]]]":
+    submit: Callable[[Item], Future[Any]], items: Iterable[Item], window: int
+) -> Iterator[tuple[Item, Future[Any]]]:
     """Only `window` slides are in hand at a time, so that memory does not grow with the cohort."""
-    waiting = iter(rows)
-    running: dict[Future[Any], CohortRow] = {}
+    waiting = iter(items)
+    running: dict[Future[Any], Item] = {}
     finished: queue.SimpleQueue[Future[Any]] = queue.SimpleQueue()
     while True:
-        for row in islice(waiting, window - len(running)):
-            future = submit(with_absolute_paths(row))
-            running[future] = row
+        for item in islice(waiting, window - len(running)):
+            future = submit(item)
+            running[future] = item
             future.add_done_callback(finished.put)
         if not running:
             return

@@ -162,6 +162,7 @@ def _seal(run: Run[R], job: Job, record: R, made_from: str) -> None:
             slide=job.row.id,
             path=printable(str(job.row.slide)),
             fingerprint=job.fingerprint,
+            mpp=command.scale(record),
             made_from="" if record.status == "failed" else made_from,
             summary=command.summary(record),
             listing=command.listing,

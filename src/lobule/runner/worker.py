@@ -13,7 +13,8 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import TYPE_CHECKING, Any, Literal
+from pathlib import Path
+from typing import Any, Literal, Protocol
 
 import loky
 import psutil
@@ -21,14 +22,18 @@ import psutil
 from lobule.errors import LobuleError, RefusalError, SetupError
 from lobule.progress import Progress, silent
 
-if TYPE_CHECKING:
-    from lobule.cohorts import CohortRow
-
 START_PATIENCE_S = 600.0  # to import and load the model, perhaps from a busy file server
 # Without progress, a slide may take this long: a huge one with no pyramid needs minutes.
 PATIENCE_S, BYTES_PER_EXTRA_SECOND = 120.0, 2e6
 IDLE_S = 20  # then a kept process ends, and gives its memory back
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+
+
+class OnSlide(Protocol):
+    """A cohort's row, or anything else that names a slide by an absolute path."""
+
+    @property
+    def slide(self) -> Path: ...
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Fault:
 class Task:
     """What is the same for every slide. All of it is pickled for each."""
 
-    function: "Callable[[CohortRow, Progress], Any]"
+    function: Callable[[Any, Progress], Any]
     prepare: Callable[[], object] | None  # called first; its time and its errors are no slide's
     timeout: float | None  # seconds without progress; None to go by the slide's size
     threads: int | None
@@ -92,10 +97,10 @@ class Worker:
         if fork:
             self._executor.submit(int)  # forks now, while this process has no other threads
 
-    def run(self, task: Task, row: "CohortRow", progress: Progress) -> Any:
+    def run(self, task: Task, item: OnSlide, progress: Progress) -> Any:
         """Raises TimeoutError for a hang and loky's BrokenProcessPool for a crash."""
         self.patience, silent_s = None, 0.0
-        future = self._executor.submit(_work, task, row)
+        future = self._executor.submit(_work, task, item)
         future.add_done_callback(lambda _: self._sender.send(None))
         # In short waits, so that the time for which a run is suspended does not count.
         while (left_s := (self.patience or START_PATIENCE_S) - silent_s) > 0:
@@ -121,12 +126,12 @@ _stopped_runs: set[str] = set()
 _lock = threading.Lock()
 
 
-def run_in_worker(task: Task, row: "CohortRow", progress: Progress = silent) -> Any:
+def run_in_worker(task: Task, item: OnSlide, progress: Progress = silent) -> Any:
     """The function's value for the slide, or a Fault. Raises SetupError."""
     for _ in range(2):  # the first may have been killed from outside, through no fault of the slide
         worker, sound = _borrow(task), False
         try:
-            value, sound = worker.run(task, row, progress), True
+            value, sound = worker.run(task, item, progress), True
             return value
         except TimeoutError:
             return Fault(
@@ -223,13 +228,13 @@ def _end_with(parent: int) -> None:
     os._exit(1)
 
 
-def _work(task: Task, row: "CohortRow") -> Any:
+def _work(task: Task, item: OnSlide) -> Any:
     from lobule.slides import slide_stamp
 
     if task.prepare and isinstance(fault := attempt(task.prepare), Fault):
         raise SetupError(fault.reason)
     _steps.send(task.timeout or PATIENCE_S)
     if task.timeout is None:
-        size = sum(status.st_size for status in slide_stamp(row.slide))
+        size = sum(status.st_size for status in slide_stamp(item.slide))
         _steps.send(PATIENCE_S + size / BYTES_PER_EXTRA_SECOND)
-    return attempt(task.function, row, lambda *step: _steps.send(step))
+    return attempt(task.function, item, lambda *step: _steps.send(step))

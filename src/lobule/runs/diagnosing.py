@@ -86,6 +86,9 @@ class Diagnose(SlideCommand[Result]):
             fields["source"]["path"] = str(row.slide)
         return self.format.parse(fields)
 
+    def scale(self, record: Result) -> float | None:
+        return record.source.mpp_x if record.source else None
+
     def summary(self, record: Result) -> Cells:
         cells = dict(record) | {"model": record.model_hash[:12]}
         return {column: cells[column] for column in SUMMARY_COLUMNS}

@@ -88,8 +88,8 @@ def replacing_folder(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def locked(folder: Path, progress: Progress = silent) -> Iterator[None]:
-    """Wait until no other run changes `folder`. Raises OutputError.
+def locked(folder: Path, progress: Progress = silent, wait: bool = True) -> Iterator[None]:
+    """Hold `folder` against other runs. Raises OutputError, also if it must `wait` and may not.
 
     The system frees the lock when its holder dies, so a kill leaves nothing to clear.
     """
@@ -107,6 +107,8 @@ def locked(folder: Path, progress: Progress = silent) -> Iterator[None]:
         try:
             lock.acquire(timeout=0)
         except filelock.Timeout:
+            if not wait:
+                raise OutputError(f"Another run is using {folder}. Wait, or stop it.") from None
             progress(waiting, 0, 1)
             lock.acquire(poll_interval=0.25)
             progress(waiting, 1, 1)

@@ -15,9 +15,9 @@ from lobule.progress import Progress
 from lobule.store.files import WORKSPACE, check_replaceable, duplicate, free_path, locked, writing
 from lobule.store.formats import NewerFormatError, printable
 from lobule.store.keeping import EARLIER, carry_over, is_same_scan
-from lobule.store.listings import Listing
+from lobule.store.listings import Listing, Rows
 from lobule.store.receipts import Receipt, is_intact, read_receipts
-from lobule.store.summary import list_cohort, summary_of
+from lobule.store.summary import cohort_listing, list_cohort, summary_of
 
 _CLASHES_SHOWN = 10
 # summary.csv is rewritten when this share of it is news, which keeps the writing linear.
@@ -37,8 +37,8 @@ class OutputFolder:
         self._summary = Listing(path / "summary.csv", header=("status", "reason"))
         self._summary.check()
         self._refuse_clashes(rows)
-        known = {name for name in self.receipts if self.last_good_receipts(name)}
-        self.cohort = list_cohort(path, rows, known)
+        self._rows, self._cohort_listing = rows, cohort_listing(path)
+        self.cohort = self._list_cohort()
         self._pending = {row.id for row in rows}
         self._withheld = False  # whether the rows of pending slides are out of the listings
         self._news = 0
@@ -86,7 +86,13 @@ class OutputFolder:
         for name in self._pending & self.receipts.keys():
             self.receipts[name] = _receipts_to_list(self.folder_of(name))
         self._withheld = False
+        if any(row.mpp_is_fallback for row in self._rows):
+            self.cohort = self._list_cohort()
         self._write_summary()
+
+    def _list_cohort(self) -> Rows:
+        good = {name: self.last_good_receipts(name) for name in self.receipts}
+        return list_cohort(self._cohort_listing, self._rows, good)
 
     def _refuse_clashes(self, rows: Sequence[CohortRow]) -> None:
         clashes = []

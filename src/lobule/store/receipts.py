@@ -32,6 +32,7 @@ class Receipt(Record):
     slide: str = ""  # its id
     path: str = ""
     fingerprint: str = ""  # blank if the file could not be read
+    mpp: float | None = None  # the scale at which it was read
     made_from: str = ""  # equal for equal results; blank for a failure, which is tried again
     summary: Cells = {}  # its cells in summary.csv
     listing: str = ""  # another table in which it has a row

@@ -6,28 +6,38 @@ from pathlib import Path
 from lobule.cohorts import CohortRow
 from lobule.store.formats import printable
 from lobule.store.listings import Listing, Rows
-from lobule.store.receipts import DIAGNOSE, Cells
+from lobule.store.receipts import DIAGNOSE, Cells, Receipt
 from lobule.tables import name_key
 
 FACTS = ("label", "patient", "site", "fold")
 _COHORT_HEADER = ("slide", "id", *FACTS, "mpp")
 _AS_RUN = ("slide", "id", "mpp")
 
+Receipts = Mapping[str, Mapping[str, Receipt]]  # by id, then by command
 
-def list_cohort(out: Path, rows: Sequence[CohortRow], known: Collection[str]) -> Rows:
+
+def cohort_listing(out: Path) -> Listing:
+    return Listing(out / "cohort.csv", "id", _COHORT_HEADER, optional=True)
+
+
+def list_cohort(listing: Listing, rows: Sequence[CohortRow], good: Receipts) -> Rows:
     """Add the inputs to cohort.csv, and return what it says of each slide, by id.
 
-    `known` are the ids that already have a result, and so are the same slide under any path.
+    An id that has `good` receipts is known to be the same slide under any path.
     """
-    listing = Listing(out / "cohort.csv", "id", _COHORT_HEADER, optional=True)
     listed = listing.earlier_rows(_AS_RUN)
     if listed.keys() <= {row.id for row in rows}:  # in the order of a run that was never stopped
         listed = {row.id: listed.get(row.id, {}) for row in rows}
     for row in rows:
         earlier, path = listed.get(row.id, {}), printable(str(row.slide))
-        if row.id not in known and earlier.get("slide") != path:
+        receipts = good.get(row.id, {}).values()
+        if not receipts and earlier.get("slide") != path:
             earlier = {}
-        listed[row.id] = earlier | _given(row) | {"slide": path, "mpp": row.mpp}
+        # Read back as an input, a scale that was given for all slides would overrule a scanner's.
+        is_its_own = not row.mpp_is_fallback or any(one.mpp == row.mpp for one in receipts)
+        listed[row.id] = (
+            earlier | _given(row) | {"slide": path, "mpp": row.mpp if is_its_own else None}
+        )
     return listing.write(listed, _AS_RUN)
 
 

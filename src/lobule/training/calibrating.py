@@ -26,12 +26,13 @@ from lobule.geometry import Mask
 from lobule.model import Model, load_model, save_model
 from lobule.model.slide_stage import slide_features
 from lobule.progress import Progress, silent
+from lobule.runner.pool import RunOptions
 from lobule.statistics import Familiarity
 from lobule.training.card import write_card
-from lobule.training.destination import VALIDATION, checked_destination, replacing_model
+from lobule.training.destination import checked_destination, replacing_model
 from lobule.training.examples import label_of, survey
 from lobule.training.familiar import centres_of
-from lobule.training.held_out import HeldOut, network_key, read_example
+from lobule.training.held_out import HeldOut, read_examples
 from lobule.training.targets import Targets
 from lobule.training.trust import (
     LEAST_CANCERS,
@@ -57,6 +58,8 @@ def calibrate(
     model: str | Path | None = None,
     mpp: float | None = None,
     labels: Mapping[str, str] | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """Write a copy of the model, calibrated on the cohort, into `out`; return its report's JSON.
@@ -66,16 +69,17 @@ def calibrate(
     Raises LobuleError if the cohort has too few patients who are new to the model.
     """
     out, base = checked_destination(out), load_model(model)
-    cases = load_cohort(cohort, labels=labels, mpp=mpp, classes=(), progress=progress)
+    reading = RunOptions(workers=workers, timeout=timeout, progress=progress)
+    cases = load_cohort(cohort, labels=labels, mpp=mpp, classes=(), **reading)
     cases = _new_to(base, [case for case in cases if case.label or case.outlined], progress)
     folds = assign_folds([replace(case, fold=None, site=None) for case in cases], FOLDS)
-    with open_workspace(out, None) as workspace:
-        examples = survey(cases, folds, base.network.optics, labels, workspace, progress)
-        key, read = network_key(base.network), []
-        for example in examples:
-            findings = read_example(example, base.network, key, workspace)
-            read.append(HeldOut(example, findings, base.familiarity, scored=True))
-            progress("Reading the slides", len(read), len(examples))
+    with open_workspace(out, None, reading) as workspace:
+        examples = survey(cases, folds, base.network.optics, labels, workspace)
+        files = read_examples(examples, base.network, workspace, "Reading the slides")
+        read = [
+            HeldOut(example, file, base.familiarity, scored=True)
+            for example, file in zip(examples, files, strict=True)
+        ]
         laboratory = _Laboratory(base, read, np.array(folds))
         results, recalibration = laboratory.cross_validate(progress)
         everyone = np.ones(len(read), bool)
@@ -83,12 +87,12 @@ def calibrate(
         final = refitted if recalibration["kept_refitted"] else unscaled
         trained_on = base.manifest.trained_on.joined(*record_training(cases))
         manifest = final.manifest.model_copy(update={"name": out.name, "trained_on": trained_on})
-        with replacing_model(out) as folder:
+        with replacing_model(out) as (folder, validation):
             save_model(replace(final, manifest=manifest), folder)
             report = write_validation(
                 laboratory.cases,
                 results,
-                folder / VALIDATION,
+                validation,
                 name=manifest.name,
                 about=ABOUT,
                 recalibration=recalibration,

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from lobule.cohorts import Case, fingerprint, patients_of
+from lobule.cohorts import CohortRow, fingerprint, patients_of
 from lobule.geometry import Floats
 from lobule.labels import Label
 from lobule.outlines import label_patches, read_outlines
 from lobule.patches import Optics
 from lobule.patches.reading import tissue_cover
 from lobule.progress import Progress
-from lobule.slides import Slide, open_slide
+from lobule.slides import Slide
 from lobule.tissue import find_tissue
 from lobule.training.targets import LABELS, UNLABELLED, Targets
 from lobule.training.workspace import Arrays, Workspace, digest, load_arrays
@@ -23,14 +23,14 @@ from lobule.training.workspace import Arrays, Workspace, digest, load_arrays
 GRAVEST_LAST: tuple[Label, ...] = ("normal", "benign", "dcis", "malignant", "invasive")
 
 
-def label_of(case: Case) -> Label:
+def label_of(case: CohortRow) -> Label:
     """Its own label or, failing that, the gravest of its outlines."""
     return case.label or max(case.outlined, key=GRAVEST_LAST.index)
 
 
 @dataclass(frozen=True)
 class Example:
-    case: Case
+    case: CohortRow
     patient: str
     fold: int
     weight: float  # less for a patient with many slides
@@ -45,8 +45,12 @@ class Example:
     def target(self) -> int:
         return LABELS.index(self.label)
 
+    @property
+    def slide(self) -> Path:
+        return self.case.slide
+
     def open(self) -> Slide:
-        return open_slide(self.case.slide, self.case.mpp)
+        return self.case.open()
 
     def cover(self) -> Floats:
         """The share of each patch that is tissue."""
@@ -63,27 +67,33 @@ class Example:
 
 
 def survey(
-    cases: Sequence[Case],
+    cases: Sequence[CohortRow],
     folds: Sequence[int],
     optics: Optics,
     labels: Mapping[str, str] | None,
     workspace: Workspace,
-    progress: Progress,
 ) -> list[Example]:
+    """The slides as examples, with their tissue found and their outlines laid on the patches."""
+    keys = {}
+    for case in cases:
+        drawn = (fingerprint(case.annotations), labels) if case.annotations else None
+        keys[case.with_absolute_paths()] = digest(
+            (fingerprint(case.slide), case.mpp, drawn, optics)
+        )
+    read = partial(_survey, optics, labels)
+    paths = workspace.arrays_of_slides("Finding the tissue", read, "surveys", keys)
     patients = patients_of(cases)
     slides_of = Counter(patients)
-    examples: list[Example] = []
-    for case, patient, fold in zip(cases, patients, folds, strict=True):
-        drawn = (fingerprint(case.annotations), labels) if case.annotations else None
-        key = digest((fingerprint(case.slide), case.mpp, drawn, optics))
-        path = workspace.arrays("surveys", key, partial(_survey, case, optics, labels))
-        examples.append(Example(case, patient, fold, slides_of[patient] ** -0.5, key, path))
-        progress("Finding the tissue", len(examples), len(cases))
-    return examples
+    return [
+        Example(case, patient, fold, slides_of[patient] ** -0.5, keys[case], path)
+        for case, patient, fold, path in zip(keys, patients, folds, paths, strict=True)
+    ]
 
 
-def _survey(case: Case, optics: Optics, labels: Mapping[str, str] | None) -> Arrays:
-    with open_slide(case.slide, case.mpp) as slide:
+def _survey(
+    optics: Optics, labels: Mapping[str, str] | None, case: CohortRow, _: Progress
+) -> Arrays:
+    with case.open() as slide:
         cover = tissue_cover(find_tissue(slide), optics)
         outlines = read_outlines(case.annotations, slide, labels) if case.annotations else []
         targets = label_patches(outlines, slide, optics.patch_um)

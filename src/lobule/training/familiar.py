@@ -13,6 +13,7 @@ from lobule.patches.windows import overlap, windows_over
 from lobule.progress import Progress
 from lobule.statistics import Familiarity
 from lobule.training.examples import Example
+from lobule.training.saved_network import SavedNetwork, save_network
 from lobule.training.workspace import Arrays, Workspace, load_arrays
 
 WINDOWS = 500
@@ -26,20 +27,17 @@ def learn_familiarity(
     network: Network,
     key: str,
     workspace: Workspace,
-    progress: Progress,
 ) -> Familiarity:
-    make = partial(_learn, examples, network, progress)
+    make = partial(_learn, examples, network, workspace)
     return Familiarity(**load_arrays(workspace.arrays("familiarity", key, make)))
 
 
-def _learn(examples: Sequence[Example], network: Network, progress: Progress) -> Arrays:
-    random = np.random.default_rng(0)
-    chosen = random.permutation(len(examples))[:WINDOWS]
-    samples = []
-    for index in chosen:
-        samples.append(_sample(examples[index], network, WINDOWS // len(chosen), random))
-        progress("Learning what is familiar", len(samples), len(chosen))
-    points = np.concatenate(samples).astype(np.float64)
+def _learn(examples: Sequence[Example], network: Network, workspace: Workspace) -> Arrays:
+    order = np.random.default_rng(0).permutation(len(examples))
+    chosen = [examples[index] for index in order[:WINDOWS]]
+    read = partial(_sample, save_network(network, workspace), WINDOWS // len(chosen))
+    samples = dict(workspace.read_slides("Learning what is familiar", read, chosen))
+    points = np.concatenate([samples[example] for example in chosen]).astype(np.float64)
     variances, directions = np.linalg.eigh(np.cov(points.T))
     variances, directions = variances[-DIRECTIONS:], directions[:, -DIRECTIONS:]
     whitening = directions / np.sqrt(variances + 0.01 * variances.mean() + 1e-12)
@@ -54,13 +52,14 @@ def centres_of(points: Floats) -> Floats:
     return np.asarray(KMeans(kinds, n_init=1, random_state=0).fit(points).cluster_centers_)
 
 
-def _sample(example: Example, network: Network, count: int, random: np.random.Generator) -> Floats:
+def _sample(saved: SavedNetwork, count: int, example: Example, _: Progress) -> Floats:
+    random = np.random.default_rng(int(example.key, 16))
     cover = example.cover()
     wanted = cover >= cover.max() / 2
-    windows = windows_over(wanted, network.optics)
+    windows = windows_over(wanted, saved.optics)
     chosen = [windows[index] for index in random.permutation(len(windows))[:count]]
-    found = [np.empty((0, len(network.head.layers[0][0])), np.float32)]
-    with example.open() as slide:
+    found = [np.empty((0, len(saved.head.layers[0][0])), np.float32)]
+    with example.open() as slide, saved.open() as network:
         for sight in look(slide, network, chosen):
             if sight.embeddings is not None:
                 place, part = overlap(sight.window, network.optics, cover.shape)

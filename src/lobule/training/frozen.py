@@ -15,9 +15,10 @@ from lobule.patches import Head, Network, Optics
 from lobule.patches.head import softmax
 from lobule.patches.network import Encodes
 from lobule.progress import Progress
-from lobule.training.embeddings import RememberingEncoder, embed_example
+from lobule.training.embeddings import embed_examples
 from lobule.training.examples import Example
 from lobule.training.recipe import Split, cross_validation
+from lobule.training.saved_network import RememberingEncoder
 from lobule.training.targets import AGREES, LESION_SHARE, Targets, balanced
 from lobule.training.workspace import Workspace, load_arrays
 
@@ -50,12 +51,8 @@ class FrozenRecipe:
         )
         self._cleanup.callback(encoder.close)
         self._headless = Network(self.optics, encoder, Head(()))
-        self._files = {}
-        for done, example in enumerate(examples, 1):
-            self._files[example.key] = embed_example(
-                example, self._headless, encoder, self._workspace
-            )
-            self._progress("Embedding patches", done, len(examples))
+        files = embed_examples(examples, self._headless, self._workspace)
+        self._files = {example.key: file for example, file in zip(examples, files, strict=True)}
         return cross_validation(examples)
 
     def fit(self, split: Split) -> Network:

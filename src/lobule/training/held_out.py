@@ -1,5 +1,6 @@
 """What a network finds on slides that it never saw."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
@@ -10,9 +11,11 @@ import numpy as np
 from lobule.diagnosis.findings import Findings, gather_findings
 from lobule.heatmap import Heatmap
 from lobule.patches import Network, read_patches
+from lobule.progress import Progress
 from lobule.statistics import Familiarity
 from lobule.tissue import find_tissue
 from lobule.training.examples import Example
+from lobule.training.saved_network import SavedNetwork, save_network
 from lobule.training.targets import UNLABELLED
 from lobule.training.workspace import Arrays, Workspace, digest, load_arrays
 
@@ -42,16 +45,19 @@ def network_key(network: Network) -> str:
     return digest((digest(network.encoder.onnx), digest(b"".join(arrays)), version("lobule")))
 
 
-def read_example(example: Example, network: Network, key: str, workspace: Workspace) -> Path:
-    """Read it exactly as a diagnosis would; `key` is the `network_key`."""
-    made_from = (example.key, example.case.label is None, key)
-    return workspace.arrays("findings", made_from, partial(_read, example, network))
+def read_examples(
+    examples: Sequence[Example], network: Network, workspace: Workspace, activity: str
+) -> list[Path]:
+    """Read them exactly as a diagnosis would, each into a file of its findings."""
+    key, read = network_key(network), partial(_read, save_network(network, workspace))
+    keys = {example: (example.key, example.case.label is None, key) for example in examples}
+    return workspace.arrays_of_slides(activity, read, "findings", keys)
 
 
-def _read(example: Example, network: Network) -> Arrays:
-    with example.open() as slide:
+def _read(saved: SavedNetwork, example: Example, progress: Progress) -> Arrays:
+    with example.open() as slide, saved.open() as network:
         tissue = find_tissue(slide)
-        findings = gather_findings(slide, tissue, read_patches(slide, tissue, network))
+        findings = gather_findings(slide, tissue, read_patches(slide, tissue, network, progress))
     heatmap = findings.heatmap
     outlined = heatmap.read & (example.patch_targets() != UNLABELLED)
     if example.case.label is None and outlined.any():

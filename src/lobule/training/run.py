@@ -13,12 +13,13 @@ from lobule.evaluation import Evaluation
 from lobule.model import Model, load_model, save_model
 from lobule.model.manifest import Manifest
 from lobule.progress import Progress, silent
+from lobule.runner.pool import RunOptions
 from lobule.training.card import write_card
-from lobule.training.destination import VALIDATION, checked_destination, replacing_model
+from lobule.training.destination import checked_destination, replacing_model
 from lobule.training.examples import survey
 from lobule.training.familiar import learn_familiarity
 from lobule.training.frozen import FrozenRecipe
-from lobule.training.held_out import HeldOut, network_key, read_example
+from lobule.training.held_out import HeldOut, network_key, read_examples
 from lobule.training.options import Options, RecipeName
 from lobule.training.recipe import Recipe
 from lobule.training.second_stage import SecondStage
@@ -34,18 +35,21 @@ def train(
     mpp: float | None = None,
     labels: Mapping[str, str] | None = None,
     cache: str | Path | None = None,
+    workers: int | None = None,
+    timeout: float | None = None,
     progress: Progress = silent,
     **options: Any,
 ) -> Evaluation:
     """Write a model into `out`, and return the JSON of its validation report.
 
-    `options` are the fields of `Options`. Raises LobuleError for a faulty cohort before any
-    training. A model already in `out` is replaced only once the new one is whole.
+    The report itself goes beside the model, into `<out>-validation`. `options` are the fields of
+    `Options`; `workers` and `timeout` are as for `diagnose_all`. Raises LobuleError for a faulty
+    cohort before any training. A model already in `out` is replaced only once the new one is whole.
     """
     chosen = Options(**options)
     chosen.check(recipe)
     make = partial(_recipe, recipe, chosen)
-    return train_with(make, recipe, cohort, out, mpp, labels, cache, progress)
+    return train_with(make, recipe, cohort, out, mpp, labels, cache, progress, workers, timeout)
 
 
 def train_with(
@@ -57,27 +61,31 @@ def train_with(
     labels: Mapping[str, str] | None = None,
     cache: str | Path | None = None,
     progress: Progress = silent,
+    workers: int | None = None,
+    timeout: float | None = None,
 ) -> Evaluation:
     out = checked_destination(out)
-    cases = load_cohort(cohort, labels=labels, mpp=mpp, progress=progress)
+    reading = RunOptions(workers=workers, timeout=timeout, progress=progress)
+    cases = load_cohort(cohort, labels=labels, mpp=mpp, **reading)
     cases = [case for case in cases if case.label or case.outlined]
-    with open_workspace(out, Path(cache) if cache else None) as workspace, ExitStack() as cleanup:
+    cache = Path(cache) if cache else None
+    with open_workspace(out, cache, reading) as workspace, ExitStack() as cleanup:
         method = make_recipe(workspace, progress, cleanup)
-        examples = survey(cases, assign_folds(cases), method.optics, labels, workspace, progress)
+        examples = survey(cases, assign_folds(cases), method.optics, labels, workspace)
         not_new = find_seen(cases, method.inherited.patients, method.inherited.slides, progress)
 
         held_out = []
         for split in method.splits(examples):
             network = method.fit(split)
-            key = network_key(network)
-            familiarity = learn_familiarity(split.training, network, key, workspace, progress)
+            familiarity = learn_familiarity(
+                split.training, network, network_key(network), workspace
+            )
             not_new |= {e.case.id: "It helped to choose the best epoch." for e in split.watched}
-            for done, example in enumerate(unseen := [*split.watched, *split.scored], 1):
-                findings = read_example(example, network, key, workspace)
-                held_out.append(
-                    HeldOut(example, findings, familiarity, example.case.id not in not_new)
-                )
-                progress(f"Reading the slides left out, {split.name}", done, len(unseen))
+            unseen = [*split.watched, *split.scored]
+            activity = f"Reading the slides left out, {split.name}"
+            files = read_examples(unseen, network, workspace, activity)
+            for example, file in zip(unseen, files, strict=True):
+                held_out.append(HeldOut(example, file, familiarity, example.case.id not in not_new))
 
         second_stage = SecondStage(held_out, recipe == "paper", progress)
         slide_stage, calibration = second_stage.without()
@@ -92,10 +100,10 @@ def train_with(
             trained_on=method.inherited.joined(*record_training(cases)),
         )
         model = Model(manifest, network, slide_stage, familiarity)
-        with replacing_model(out) as folder:
+        with replacing_model(out) as (folder, validation):
             save_model(model, folder)
             model = replace(load_model(folder), network=network)
-            report = validate(model, second_stage, not_new, folder / VALIDATION, labels, progress)
+            report = validate(model, second_stage, not_new, validation, labels, progress)
             write_card(folder, manifest, report)
     return report
 

@@ -32,6 +32,10 @@ def _audit(event, arguments):
     in_worker = hasattr(sys.modules.get("lobule.runner.worker"), "_steps")
     if event == "open" and in_worker and str(arguments[0]).endswith(".svs"):
         _on_opening(Path(arguments[0]))
+    elif (
+        event.startswith("socket.") and event != "socket.gethostname" and "SOCKET_LOG" in os.environ
+    ):
+        Path(os.environ["SOCKET_LOG"]).write_text(f"{event} {arguments}", encoding="utf-8")
 
 
 sys.addaudithook(_audit)
