@@ -3,7 +3,7 @@ BIN := .venv/bin
 # What the tests install. With EXTRAS=test,dicom,kfb,cluster,train they also cover the PyTorch recipes.
 EXTRAS ?= test,dicom,kfb,cluster
 
-.PHONY: docs demo test lint
+.PHONY: demo docs test test-lowest lint
 
 demo: .venv/installed
 	$(BIN)/lobule demo
@@ -11,6 +11,21 @@ demo: .venv/installed
 test: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]'
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The quick tests, with the lowest version of each dependency that pyproject.toml allows.
+LOWEST := .venv-lowest
+QUICK := tests/test_stored.py tests/test_tables.py tests/slides tests/outlines/test_reading.py \
+	tests/runs/test_listings.py tests/runs/test_sharing.py tests/runs/test_privacy.py \
+	tests/evaluation/test_evaluate.py tests/cafe/test_model.py tests/viewer/test_server.py
+
+test-lowest: .venv/installed
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[kfb]'
+	$(BIN)/uv pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/lowest.txt \
+		httpx hypothesis onnx pytest pytest-xdist
+	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(QUICK)
 
 lint: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[lint,dicom,kfb,cluster,train]'

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from builders.colour_model import dark_tissue, pale_tissue
+from builders.runs import annotate, assert_sound, contents_of, rows_of
 from builders.slides import write_tiff
 
 import lobule
@@ -56,6 +57,42 @@ def test_an_evaluation_opens_with_every_figure_under_its_present_name(stored):
     assert (slides["accuracy"]["value"], slides["malignant_accuracy"]["value"]) == (None, 0.75)
     assert (slides["patients"], slides["independent_units"]) == (None, 3)
     assert report["patches"]["accuracy"]["value"] == 1
+
+
+def test_a_folder_of_diagnoses_is_listed_whole_and_resumed(stored, tmp_path, caplog):
+    out, table = stored / "runs/diagnosed", stored / "runs/slides/list.csv"
+    annotate(out / "summary.csv", note={"007": "ask"})
+    annotate(out / "cohort.csv", "id", label={"007": "dcis"})
+    rows, files = rows_of(out), contents_of(out / "007")
+    options = {"model": stored / "model", "workers": 0}
+
+    lobule.diagnose_all(write_tiff(tmp_path / "new.tif", pale_tissue()), out, **options)
+    assert contents_of(out / "007") == files
+    assert all(row.items() <= rows_of(out)[name].items() for name, row in rows.items())
+
+    results = lobule.diagnose_all(table, out, **options)
+    assert [result.diagnosis for result in results] == [rows["007"]["diagnosis"], None]
+    row = rows_of(out)["007"]
+    assert (row["note"], row["label"], row["patient"]) == ("ask", "dcis", "P1")
+    assert "label of 007 is 'dcis'" in caplog.text
+    assert not list(out.rglob("*changed-[0-9]*"))
+    assert_sound(out)
+
+
+def test_a_folder_of_nuclei_is_listed_whole_and_shared(stored, tmp_path):
+    out, slide = stored / "runs/measured", stored / "runs/slides/007.svs"
+    annotate(out / "features.csv", site={"007": "Oslo"})
+    rows, files = rows_of(out, "features.csv"), contents_of(out / "007")
+    lobule.diagnose(slide, out, model=stored / "model")
+    assert contents_of(out / "007").items() > files.items()
+    assert rows_of(out)["007"]["nuclei"] == "74"
+    assert rows_of(out, "features.csv") == rows
+
+    assert lobule.measure_nuclei(slide.with_name("list.csv"), out, workers=0)[0].status == "ok"
+    row = rows_of(out, "features.csv")["007"]
+    assert (row["label"], row["site"]) == ("benign", "Oslo")
+    assert not list(out.rglob("*changed-[0-9]*"))
+    assert read_result(out / "007").status == rows_of(out)["007"]["status"]
 
 
 def test_reviews_open_with_their_history(stored):

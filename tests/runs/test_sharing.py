@@ -1,5 +1,6 @@
 """Commands share an output folder, and a new one takes a few lines."""
 
+import json
 from dataclasses import dataclass
 from functools import partial
 
@@ -117,3 +118,13 @@ def test_a_new_command_resumes_and_its_links_are_never_stale(run, slide, out, tm
     assert link.read_bytes() not in (first, b"mine")
     assert link.with_name("changed-1-a.txt").read_bytes() == b"mine"
     assert rows_of(out)["a"]["size_width"] == "512"
+
+
+def test_a_receipt_cannot_cost_a_file_outside_the_folder(run, slide, out, tmp_path):
+    run(slide("a"))
+    (mine := tmp_path / "mine.html").write_bytes((out / "a" / "report.html").read_bytes())
+    receipt = json.loads((out / "a" / "receipt.json").read_bytes())
+    receipt["links"] = {"report.html": "../mine.html"}
+    (out / "a" / "receipt.json").write_text(json.dumps(receipt), encoding="utf-8")
+    assert run(slide("a", dark=True))[0].diagnosis == "dcis"
+    assert mine.exists()

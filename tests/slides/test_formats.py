@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -229,6 +230,17 @@ def test_kfb(tmp_path, picture, difference):
     assert difference(path, picture) < LOSSY
     with open_slide(path) as slide:
         assert np.abs(slide.read(slide.bounds, 2) - shrink(picture, 2).astype(int)).mean() < LOSSY
+
+
+def test_kfb_handles_share_one_bounded_cache(tmp_path, picture, monkeypatch):
+    pytest.importorskip("kfbslide")
+    from lobule.slides import scanners as readers
+
+    monkeypatch.setattr(readers, "_CACHE_BYTES", 300_000)
+    pyramid = readers.open_kfb(scanners.write_kfb(tmp_path / "a.kfb", picture))
+    with closing(pyramid), pyramid._open_handle() as other_threads:
+        pyramid.read(0, 0, 0, *picture.shape[1::-1])
+        assert 0 < other_threads.cache_info()["bytes"] <= 300_000 < picture.size
 
 
 def test_kfb_names_its_extra(tmp_path, picture, monkeypatch):

@@ -26,12 +26,13 @@ class Unchanged:
         with suppress(OSError, ValueError, TypeError):
             self._checked = dict(json.loads(self._path.read_bytes()))
         self._inputs = {}  # taken now: a slide may change once it has been read
+        command = repr(run.command)
         for row in rows:
             stamp = [
                 (status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
                 for status in slide_stamp(row.slide)
             ]
-            noted = (repr(run.command), str(row.slide), row.label, row.patient, row.site, row.fold)
+            noted = (command, str(row.slide), row.label, row.patient, row.site, row.fold)
             self._inputs[row.id] = run.key(row, stamp, noted)
         self._ids = {row.id for row in rows if self._holds(row.id)}
 
@@ -55,7 +56,7 @@ class Unchanged:
         receipt = self._output.receipts.get(slide_id, {}).get(self._command)
         if receipt is None or not receipt.made_from:
             return None
-        folder = self._output.folder_of(slide_id)
+        folder = str(self._output.folder_of(slide_id))
         try:
             found = [os.stat(f"{folder}/{name}") for name in receipt.files]  # noqa: PTH116 - quick
         except OSError:

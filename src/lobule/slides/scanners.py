@@ -120,7 +120,18 @@ def open_kfb(path: Path) -> ScannerSlide:
         raise SlideError(
             "KFB slides need the kfb extra. In Lobule's folder, run: pip install '.[kfb]'"
         ) from None
-    return ScannerSlide("kfbslide", lambda: kfbslide.OpenSlide(str(path)))
+    caches: list[Any] = []
+
+    def open_handle() -> Any:
+        # Each handle would keep 256 MiB of tiles of its own, and `set_cache` does nothing.
+        handle = kfbslide.OpenSlide(str(path))
+        if not caches:
+            caches.append(handle._tile_cache)
+            caches[0].max_bytes = _CACHE_BYTES
+        handle._tile_cache = caches[0]
+        return handle
+
+    return ScannerSlide("kfbslide", open_handle)
 
 
 def _tag_scale(properties: Mapping[str, str]) -> tuple[float, float] | None:

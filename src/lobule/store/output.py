@@ -31,6 +31,7 @@ class OutputFolder:
 
     def __init__(self, path: Path, command: str, rows: Sequence[CohortRow]) -> None:
         self.path, self._command = path, command
+        self._folders: dict[str, Path] = {}
         # A name for this run alone, so that a killed run's last writes cannot reach it.
         self.staging = _new_staging(path)
         self.receipts = _read_all_receipts(path)  # by id, then by command
@@ -41,12 +42,14 @@ class OutputFolder:
         self.cohort = self._list_cohort()
         self._pending = {row.id for row in rows}
         self._withheld = False  # whether the rows of pending slides are out of the listings
-        self._news = 0
+        self._changed, self._news = False, 0
         self._write_summary()
         self.staging.mkdir()
 
     def folder_of(self, slide_id: str) -> Path:
-        return self.path / folder_name(slide_id)
+        if slide_id not in self._folders:
+            self._folders[slide_id] = self.path / folder_name(slide_id)
+        return self._folders[slide_id]
 
     def last_good_receipts(self, slide_id: str) -> dict[str, Receipt]:
         """By command, those that succeeded: the current one, or else that in `earlier`."""
@@ -67,7 +70,7 @@ class OutputFolder:
     def replace(self, slide_id: str, new: Path) -> None:
         """Give the slide the result in `new`, a folder within `staging` that has its receipt."""
         folder = self.folder_of(slide_id)
-        receipt = read_receipts(new)[self._command]
+        receipt, self._changed = read_receipts(new)[self._command], True
         with writing(self.path):
             if folder.exists():
                 carry_over(folder, new, self._command, receipt)
@@ -83,6 +86,8 @@ class OutputFolder:
     def finish(self) -> None:
         """The slides that the run did not reach keep the rows of their folders."""
         _recover(self.path)
+        if not (self._pending or self._changed):
+            return
         for name in self._pending & self.receipts.keys():
             self.receipts[name] = _receipts_to_list(self.folder_of(name))
         self._withheld = False

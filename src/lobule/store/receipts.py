@@ -6,7 +6,9 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator
 
 from lobule.errors import LobuleError
 from lobule.store.formats import Format, Json, NewerFormatError, Record
@@ -27,6 +29,16 @@ SUMMARY_COLUMNS = (
 _NAME = re.compile(r"receipt(?:-(\w+))?\.json")
 
 
+def _inside(place: str) -> str:
+    """A run removes the files that a receipt names, and a folder may come from anywhere."""
+    if Path(place).anchor or ".." in Path(place).parts:
+        raise ValueError(f"{place} is outside the output folder")
+    return place
+
+
+Inside = Annotated[str, AfterValidator(_inside)]
+
+
 class Receipt(Record):
     format_version: Literal[2] = 2
     slide: str = ""  # its id
@@ -35,9 +47,9 @@ class Receipt(Record):
     mpp: float | None = None  # the scale at which it was read
     made_from: str = ""  # equal for equal results; blank for a failure, which is tried again
     summary: Cells = {}  # its cells in summary.csv
-    listing: str = ""  # another table in which it has a row
+    listing: Inside = ""  # another table in which it has a row
     files: dict[str, str] = {}  # name: SHA-256
-    links: dict[str, str] = {}  # name: where else it appears in the output folder
+    links: dict[str, Inside] = {}  # name: where else it appears in the output folder
 
     @property
     def succeeded(self) -> bool:

@@ -33,4 +33,4 @@ def _guarded(cell: object) -> str:
         return ""
     # An id such as +1 is text too, which a spreadsheet would turn into the number 1.
     text = str(cell)
-    return text if isinstance(cell, Real) or not _FORMULA.match(text) else f"'{text}"
+    return f"'{text}" if _FORMULA.match(text) and not isinstance(cell, Real) else text
