@@ -113,7 +113,7 @@ def _observer(findings: SlideFindings) -> sr.ObserverContext:
         name=ALGORITHM,
         serial_number=model_hash,
     )
-    return sr.ObserverContext(codes.DEVICE, device)
+    return sr.ObserverContext(sr.CodedConcept.from_code(codes.DEVICE), device)
 
 
 def _specimen(image: Dataset) -> sr.SubjectContext | None:
@@ -126,4 +126,4 @@ def _specimen(image: Dataset) -> sr.SubjectContext | None:
         identifier=specimens[0].get("SpecimenIdentifier") or None,
         container_identifier=image.get("ContainerIdentifier") or None,
     )
-    return sr.SubjectContext(codes.SPECIMEN, specimen)
+    return sr.SubjectContext(sr.CodedConcept.from_code(codes.SPECIMEN), specimen)

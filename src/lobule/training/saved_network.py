@@ -24,7 +24,7 @@ class RememberingEncoder:
 
     def __init__(self, encoder: Encodes, patches: int, workspace: Workspace) -> None:
         self.encoder, self.patches, self.onnx = encoder, patches, encoder.onnx
-        self.key = digest((_digest_of(encoder), patches))
+        self.key = digest((_digest_of(encoder.onnx), patches))
         self._lock = threading.Lock()
         path = workspace.path("windows", self.key, ".sqlite")
         self._store = sqlite3.connect(path, 60, check_same_thread=False, isolation_level=None)
@@ -65,7 +65,7 @@ class SavedNetwork:
 
 
 def save_network(network: Network, workspace: Workspace) -> SavedNetwork:
-    path = workspace.path("encoders", _digest_of(network.encoder), ".onnx")
+    path = workspace.path("encoders", _digest_of(network.encoder.onnx), ".onnx")
     if not path.exists():
         with writing(workspace.folder), replacing_file(path) as partial:
             partial.write_bytes(network.encoder.onnx)
@@ -81,5 +81,5 @@ def _load_encoder(path: Path) -> OnnxEncoder:
 
 
 @lru_cache(1)
-def _digest_of(encoder: Encodes) -> str:
-    return digest(encoder.onnx)
+def _digest_of(onnx: bytes) -> str:
+    return digest(onnx)
