@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import typer
 
-from lobule.cohorts import Case, read_cohort
+from lobule.cohorts import CohortRow, read_cohort
 from lobule.nuclei import find_nuclei, measure_each, summarise
 from lobule.nuclei.features.channels import channels_of
 from lobule.nuclei.network import MPP, NucleusNetwork
@@ -48,7 +48,7 @@ print(f"{time.perf_counter() - start:.2f} s")
 """
 
 
-def time_field(case: Case) -> tuple[float, float, int]:
+def time_field(case: CohortRow) -> tuple[float, float, int]:
     """Wall and CPU seconds, with decoding the file and loading the network, and the nuclei."""
     wall, cpu = time.perf_counter(), time.process_time()
     with open_slide(case.slide, case.mpp) as slide:
@@ -62,7 +62,7 @@ def run(python: str | Path, script: str, *arguments: object) -> str:
     return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.strip()
 
 
-def compare_measuring(case: Case, histomicstk: Path | None) -> None:
+def compare_measuring(case: CohortRow, histomicstk: Path | None) -> None:
     with open_slide(case.slide, case.mpp) as slide:
         picture = slide.read(slide.bounds, MPP)
     labels = separate(NucleusNetwork()(picture))[0]

@@ -10,7 +10,7 @@ import torch
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.preprocessing import scale
 
-from lobule.cohorts import Case, assign_folds, read_cohort
+from lobule.cohorts import CohortRow, assign_folds, read_cohort
 from lobule.labels import DIAGNOSES
 from lobule.slides import open_slide
 from lobule.tables import read_table, write_table
@@ -40,7 +40,7 @@ def write_cohorts(data: Path, look_alike_table: Path, fold_table: Path) -> None:
         write_table(table, columns, rows)
 
 
-def look_alike_folds(cases: list[Case]) -> list[int]:
+def look_alike_folds(cases: list[CohortRow]) -> list[int]:
     """Within each diagnosis, fields of like colour and pattern are left out together.
 
     Most BACH patients are unknown; this makes a fold as hard as new patients are.
@@ -64,7 +64,7 @@ def look_alike_folds(cases: list[Case]) -> list[int]:
     return [votes[case.patient or case.id].most_common(1)[0][0] for case in cases]
 
 
-def _look(case: Case, encoder: torch.nn.Module) -> tuple[np.ndarray, np.ndarray]:
+def _look(case: CohortRow, encoder: torch.nn.Module) -> tuple[np.ndarray, np.ndarray]:
     with open_slide(case.slide, case.mpp) as slide:
         pixels = slide.read(slide.bounds, slide.bounds.height / SIDE)
     lab = cv2.cvtColor(pixels, cv2.COLOR_RGB2LAB).reshape(-1, 3)
@@ -75,12 +75,12 @@ def _look(case: Case, encoder: torch.nn.Module) -> tuple[np.ndarray, np.ndarray]
     return np.percentile(lab, [10, 50, 90], axis=0).ravel(), pattern
 
 
-def _tcga(folder: Path) -> list[Case]:
+def _tcga(folder: Path) -> list[CohortRow]:
     cells = read_table(folder / "cells.csv", expect=["image", "cell"])
     rows = [row for row in range(len(cells)) if cells.text(row, "cell") == "epithelial"]
     counts = Counter(cells.text(row, "image") for row in rows)
     return [
-        Case(name, (folder / name).absolute(), "malignant", name[:12], "TCGA", mpp=TCGA_MPP)
+        CohortRow(name, (folder / name).absolute(), "malignant", name[:12], "TCGA", mpp=TCGA_MPP)
         for name, count in sorted(counts.items())
         if count >= LEAST_EPITHELIAL_CELLS
     ]

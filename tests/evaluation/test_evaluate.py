@@ -5,7 +5,7 @@ import pytest
 from builders.slides import draw_tissue, write_image
 
 import lobule
-from lobule.cohorts import Case, find_seen, record_training
+from lobule.cohorts import CohortRow, find_seen, record_training
 from lobule.model import load_model, save_model
 from lobule.tables import read_table, write_table
 
@@ -14,7 +14,7 @@ def test_the_command_counts_every_slide_and_scores_only_new_patients(tmp_path, r
     for seed, name in enumerate(["trained", "sibling", "new", "other"]):
         write_image(tmp_path / f"{name}.png", draw_tissue(200, 200, mpp=2, seed=seed))
     (tmp_path / "empty.svs").touch()
-    model, trained = load_model(), Case("trained", tmp_path / "trained.png", patient="Adams")
+    model, trained = load_model(), CohortRow("trained", tmp_path / "trained.png", patient="Adams")
     trained_on = model.manifest.trained_on.joined(*record_training([trained]))
     (tmp_path / "model").mkdir()
     manifest = model.manifest.model_copy(update={"trained_on": trained_on})
@@ -46,7 +46,7 @@ def test_the_command_counts_every_slide_and_scores_only_new_patients(tmp_path, r
 
 def test_the_ready_models_patients_exclude_no_namesake(tmp_path):
     trained_on = load_model().manifest.trained_on
-    namesake = Case("new", tmp_path / "new.svs", patient="p11")
+    namesake = CohortRow("new", tmp_path / "new.svs", patient="p11")
     assert find_seen([namesake], trained_on.patients, trained_on.slides) == {}
 
 

@@ -10,7 +10,7 @@ from builders.results import result_of
 from builders.slides import draw_tissue, write_tiff
 from shapely import box
 
-from lobule.cohorts import Case, CohortError
+from lobule.cohorts import CohortError, CohortRow
 from lobule.errors import LobuleError
 from lobule.evaluation import read_evaluation, write_validation
 from lobule.evaluation.embedding import project
@@ -30,7 +30,7 @@ def answer(name, diagnosis, status="ok"):
 
 
 def case(name, label, **columns):
-    return Case(name, Path("gone.svs"), label, columns=columns)
+    return CohortRow(name, Path("gone.svs"), label, columns=columns)
 
 
 def rows_of(path):
@@ -175,7 +175,7 @@ def test_patches_and_overlap_with_outlines(tmp_path):
     calls = np.array([0] * 2 + [2] * 12 + [0] * 5 + [3])
     tissue = np.ones((20, 20)) * (np.arange(20) > 0)[:, None]
     heatmap = Heatmap(50, (0.1 + 0.6 * np.eye(4))[calls] * tissue[..., None], tissue)
-    cases = [Case(name, slide, annotations=tmp_path / "a.json") for name in "ab"]
+    cases = [CohortRow(name, slide, annotations=tmp_path / "a.json") for name in "ab"]
     results = [answer("a", "dcis"), answer("b", None)]
     report = write_validation(cases, results, tmp_path, heatmaps={"a": heatmap})
 

@@ -1,11 +1,11 @@
-"""`train`, `evaluate` and `calibrate` read their slides through the runner too."""
+"""`audit`, `train`, `evaluate` and `calibrate` read their slides through the runner too."""
 
 import os
 import signal
 import sys
 
 import pytest
-from builders.runs import held_at, rows_of, started, with_faults
+from builders.runs import held_at, identity_of, rows_of, started, wait_for, with_faults
 
 import lobule
 from lobule import LobuleError
@@ -50,6 +50,22 @@ def test_an_evaluation_counts_a_slide_that_crashes_its_reader(run_lobule, cohort
         ("ok", "1"),
         ("failed", "0"),
     ]
+
+
+def test_an_audit_outlives_a_crash_and_resumes_after_a_kill(cohort, model, out):
+    table = cohort("crash", "a", "gate")
+    with started("audit", table, "-o", out, "--model", model, "--workers", 1) as process:
+        held_at(table.parent / "slides" / "gate.svs")
+        wait_for(lambda: len(rows_of(out)) == 2)
+        process.kill()
+    assert "crashed" in rows_of(out)["crash"]["reason"]
+    assert not (out / "cases.csv").exists()
+    identity = identity_of(out / "a")
+    (table.parent / "slides" / "crash.svs").write_bytes(b"")
+    lobule.audit(table, out, model=model, workers=0)
+    findings = {name: row["finding"] for name, row in rows_of(out, "cases.csv", "case").items()}
+    assert findings == {"crash": "incomplete", "a": "agrees", "gate": "agrees"}
+    assert identity_of(out / "a") == identity
 
 
 def test_a_calibration_outlives_a_crash_and_resumes_after_a_stop(cohort, model, out):

@@ -144,21 +144,25 @@ def test_a_slide_that_is_still_being_copied_is_never_diagnosed(run, slide, out, 
     assert run(gate)[0].diagnosis == "invasive"
 
 
-def test_a_write_that_fails_stops_the_run_and_harms_nothing(run_lobule, run, slide, out, options):
+def test_a_write_that_fails_stops_the_run_and_harms_nothing(run_lobule, command, slide, out):
     import resource
 
-    run(slide("a"))
+    command.run(slide("a"))
     before = contents_of(out / "a")
     slides = [slide("a", dark=True), slide("b")]
+    limit = max(map(len, before.values())) // 2  # so that the write fails part of the way
     done = run_lobule(
-        *("diagnose", *slides, *options, "--workers", 1),
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000)),
+        *(*command.line, *slides, "--workers", 1),
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)),
     )
     assert done.returncode == 1
     assert "Cannot write to" in done.stderr
     assert contents_of(out / "a") == before
     assert list(rows_of(out)) == ["a"]
-    assert [result.diagnosis for result in run(*slides)] == ["invasive", "normal"]
+    assert [record.reason for record in command.run(*slides) if record.status == "failed"] == []
+    assert contents_of(out / "a") != before
+    assert_sound(out, command.record)
 
 
 def test_a_full_disk_stops_the_run_and_it_resumes(run, slide, model, tmp_path, out):

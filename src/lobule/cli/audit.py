@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lobule.cli.arguments import ModelIn, Mpp, Results, Scheduler, SecondOpinion, Timeout, Workers
-from lobule.cli.terminal import resumable_run
+from lobule.cli.terminal import plain_line, resumable_run
 
 if TYPE_CHECKING:
     from lobule.audits.record import Audit
@@ -66,7 +66,7 @@ def audit(
             progress=progress,
         )
     for line in _describe(audited):
-        typer.echo("".join(letter if letter.isprintable() else " " for letter in line))
+        typer.echo(plain_line(line))
     slides = (slide for case in audited.cases for slide in case.slides)
     raise typer.Exit(1 if any(slide.status == "failed" for slide in slides) else 0)
 

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lobule.cli.terminal import plain_line
+
 if TYPE_CHECKING:
     from lobule.exchange.exporting import Exported
 
@@ -32,7 +34,7 @@ def export(
     for exported in stream_exports(out, dicom, send=send):
         statuses[exported.status] += 1
         for line in _describe(exported, sending=send is not None):
-            typer.echo("".join(letter if letter.isprintable() else " " for letter in line))
+            typer.echo(plain_line(line))
     counts = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
     typer.echo(f"Slides: {counts}.")
     raise typer.Exit(1 if statuses["failed"] else 0)

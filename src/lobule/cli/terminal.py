@@ -70,6 +70,11 @@ def resumable_run() -> Iterator[Progress]:
             signal.signal(number, signal.SIG_DFL)
 
 
+def plain_line(text: str) -> str:
+    """No name of a file or cell of a table may break the line or colour it."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def print_results(
     records: Generator[R, None, None], describe: Callable[[R], str]
 ) -> "Counter[Status]":
@@ -78,8 +83,7 @@ def print_results(
     with closing(records):
         for record in records:
             statuses[record.status] += 1
-            # No file's name may break the line or colour it.
-            line = "".join(letter if letter.isprintable() else " " for letter in describe(record))
+            line = plain_line(describe(record))
             # Under progress bars, sys.stdout prints above them: on the terminal, even if piped.
             stdout = getattr(sys.stdout, "rich_proxied_file", sys.stdout)
             print(line, file=sys.stdout if stdout.isatty() else stdout, flush=True)

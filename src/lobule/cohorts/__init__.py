@@ -8,11 +8,7 @@ from lobule.cohorts.ids import folder_name, id_clashes
 from lobule.cohorts.patients import find_seen, patients_of, record_training
 from lobule.cohorts.row import CohortError, CohortRow
 
-Case = CohortRow
-gather_cases = gather_rows
-
 __all__ = [
-    "Case",
     "CohortError",
     "CohortRow",
     "assign_folds",
@@ -20,7 +16,6 @@ __all__ = [
     "find_seen",
     "fingerprint",
     "folder_name",
-    "gather_cases",
     "gather_rows",
     "id_clashes",
     "load_cohort",

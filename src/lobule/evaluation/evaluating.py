@@ -17,7 +17,7 @@ from lobule.outlines import Vocabulary
 from lobule.progress import silent
 from lobule.report import read_heatmap, result_folder
 from lobule.runner.pool import RunOptions
-from lobule.runs import diagnose_cases
+from lobule.runs import diagnose_rows
 
 
 def evaluate(
@@ -54,7 +54,7 @@ def evaluate(
     progress = options.get("progress", silent)
     trained_on = loaded.manifest.trained_on
     not_new = find_seen(cases, trained_on.patients, trained_on.slides, progress)
-    results = diagnose_cases(cases, out, model=model, second_opinion=second_opinion, **options)
+    results = diagnose_rows(cases, out, model=model, second_opinion=second_opinion, **options)
     pairs = zip(cases, results, strict=True)
     folders = {case.id: result_folder(out, r.slide) for case, r in pairs if r.diagnosis}
     return write_validation(

@@ -12,6 +12,8 @@ from lobule.slides import slide_stamp
 from lobule.store.files import WORKSPACE, replacing_file
 from lobule.store.output import OutputFolder
 
+State = list[str | int]  # a hash of the inputs, and one of the files
+
 
 class Unchanged:
     """The ids whose slides, settings and files are as they were when last checked in full.
@@ -22,7 +24,7 @@ class Unchanged:
     def __init__(self, run: Run[Any], output: OutputFolder, rows: Sequence[CohortRow]) -> None:
         self._output, self._command = output, run.command.name
         self._path = output.path / WORKSPACE / f"unchanged-{self._command}.json"
-        self._checked: dict[str, object] = {}
+        self._checked: dict[str, State | None] = {}
         with suppress(OSError, ValueError, TypeError):
             self._checked = dict(json.loads(self._path.read_bytes()))
         self._inputs = {}  # taken now: a slide may change once it has been read
@@ -52,7 +54,7 @@ class Unchanged:
         checked = self._checked.get(slide_id)
         return checked is not None and checked == self._state(slide_id)
 
-    def _state(self, slide_id: str) -> list[object] | None:
+    def _state(self, slide_id: str) -> State | None:
         receipt = self._output.receipts.get(slide_id, {}).get(self._command)
         if receipt is None or not receipt.made_from:
             return None

@@ -1,7 +1,7 @@
 """`lobule diagnose`: what it does with a slide, and the functions that run it."""
 
 from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.metadata import version
 from os import PathLike
@@ -23,7 +23,7 @@ from lobule.runner.commands import run_command, run_without_output, stream_comma
 from lobule.runner.pool import Fault, RunOptions, worker_threads
 from lobule.runs.images import InMemory, save_image
 from lobule.store.files import writing
-from lobule.store.formats import Json, printable
+from lobule.store.formats import Json, printable, revised
 from lobule.store.receipts import DIAGNOSE, SUMMARY_COLUMNS, Cells
 
 
@@ -33,6 +33,7 @@ class Diagnose(SlideCommand[Result]):
     model_hash: str
     second_opinion: bool
     writes_files: bool = True
+    names_file: bool = True  # not if it is a temporary copy
 
     name = DIAGNOSE
     activity = "Diagnosing slides"
@@ -64,7 +65,10 @@ class Diagnose(SlideCommand[Result]):
                     write_outputs(job.folder, slide, model, found)
                 job.progress("Writing the report", 1, 1)
                 return found.result
-            return with_picture(found.result, picture_of(slide, found))
+            result = found.result
+            if not self.names_file:
+                result = revised(result, source=revised(result.source, path=""))
+            return with_picture(result, picture_of(slide, found))
 
     def unprocessed(self, job: Job, fault: Fault, has_earlier: bool) -> Result:
         result = Undiagnosed(
@@ -145,11 +149,8 @@ def diagnose(
     if out is not None:
         return _diagnose_file(command, save_image(path, Path(out)), out, mpp, progress)
     with TemporaryDirectory() as folder:
-        result = _diagnose_file(command, save_image(path, Path(folder)), None, mpp, progress)
-    if isinstance(result, Diagnosed):  # the file is gone
-        source = result.source.model_copy(update={"path": ""})
-        return result.model_copy(update={"source": source})
-    return result
+        copy = save_image(path, Path(folder))
+        return _diagnose_file(replace(command, names_file=False), copy, None, mpp, progress)
 
 
 def _diagnose_file(
@@ -180,10 +181,10 @@ def diagnose_all(
     Returns a result for each slide, in order. It takes the options of `stream_diagnoses`, and
     fails as that does.
     """
-    return diagnose_cases(gather_rows(inputs, mpp, out), out, **options)
+    return diagnose_rows(gather_rows(inputs, mpp, out), out, **options)
 
 
-def diagnose_cases(
+def diagnose_rows(
     rows: Sequence[CohortRow],
     out: str | Path,
     *,

@@ -45,6 +45,11 @@ def check_version(path: Path, found: int, known: int) -> None:
 Stored = TypeVar("Stored", bound=BaseModel)
 
 
+def revised(record: Stored, **fields: object) -> Stored:
+    """A copy with other values, checked as a new record is; `model_copy` checks nothing."""
+    return type(record)(**(dict(record) | fields))
+
+
 @dataclass(frozen=True)
 class Format(Generic[Stored]):
     """A kind of JSON file, whose version is under the key `format_version`."""

@@ -32,6 +32,6 @@ def blurred(pixels: Pixels, mpp: float) -> bool:
         np.sqrt(cv2.resize((sharper - softer) ** 2, grid, interpolation=cv2.INTER_AREA))
         for sharper, softer in pairwise(smoothed)
     )
-    telling = coarse > _LEAST_CONTRAST
+    contrasty = coarse > _LEAST_CONTRAST
     soft = (fine < 0.45 * middle) | (fine < 0.24 * coarse)
-    return bool((soft & telling).sum() > _BLURRED_SHARE * telling.sum())
+    return bool((soft & contrasty).sum() > _BLURRED_SHARE * contrasty.sum())

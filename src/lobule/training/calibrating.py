@@ -28,6 +28,7 @@ from lobule.model.slide_stage import slide_features
 from lobule.progress import Progress, silent
 from lobule.runner.pool import RunOptions
 from lobule.statistics import Familiarity
+from lobule.store.formats import revised
 from lobule.training.card import write_card
 from lobule.training.destination import checked_destination, replacing_model
 from lobule.training.examples import label_of, survey
@@ -86,7 +87,7 @@ def calibrate(
         refitted, unscaled = laboratory.calibrated(everyone)
         final = refitted if recalibration["kept_refitted"] else unscaled
         trained_on = base.manifest.trained_on.joined(*record_training(cases))
-        manifest = final.manifest.model_copy(update={"name": out.name, "trained_on": trained_on})
+        manifest = revised(final.manifest, name=out.name, trained_on=trained_on)
         with replacing_model(out) as (folder, validation):
             save_model(replace(final, manifest=manifest), folder)
             report = write_validation(
@@ -172,7 +173,7 @@ class _Laboratory:
         trials, start = self._trials.where(kept), self.base.manifest.calibration
         for rescale in (True, False):
             calibration = fit_calibration(trials, start, rescale=rescale)
-            manifest = self.base.manifest.model_copy(update={"calibration": calibration})
+            manifest = revised(self.base.manifest, calibration=calibration)
             models.append(replace(self.base, manifest=manifest, familiarity=familiarity))
         return models[0], models[1]
 

@@ -15,6 +15,7 @@ from lobule.evaluation.records import ClassifierScores
 from lobule.heatmap import Heatmap
 from lobule.model import Model
 from lobule.progress import Progress
+from lobule.store.formats import revised
 from lobule.training.held_out import HeldOut
 from lobule.training.second_stage import SecondStage
 from lobule.training.slide_fit import PAPER_FEATURES
@@ -62,7 +63,7 @@ def _results(model: Model, second_stage: SecondStage, progress: Progress) -> lis
     results, parts = {}, sorted(set(second_stage.parts.tolist()))
     for done, part in enumerate(parts, 1):
         slide_stage, calibration = second_stage.without(part)
-        manifest = model.manifest.model_copy(update={"calibration": calibration})
+        manifest = revised(model.manifest, calibration=calibration)
         for index in np.flatnonzero(second_stage.parts == part).tolist():
             held = second_stage.held_out[index]
             blind = Model(manifest, model.network, slide_stage, held.familiarity)
