@@ -23,7 +23,8 @@ from lobule import LobuleError
 from lobule.diagnosis import examine
 from lobule.model import load_model
 from lobule.outlines import read_outlines
-from lobule.report import read_heatmap, read_result, write_outputs
+from lobule.patches.network import OnnxEncoder
+from lobule.report import first_windows, read_heatmap, read_result, write_outputs
 from lobule.slides import open_slide
 
 LESION = shapely.box(1024, 512, 1536, 896)
@@ -239,3 +240,21 @@ def test_in_a_browser_a_marker_is_in_the_margin_by_its_lesion_and_a_patch_opens(
         assert not page.locator("#full-A").is_visible()
         page.locator("#patch-A > button").click()
         assert page.locator("#full-A").is_visible()
+
+
+def test_a_fields_grad_cam_encodes_no_window_again_and_is_the_same(tmp_path, model, monkeypatch):
+    field, windows = write_svs(tmp_path / "field.svs", dark_tissue()), []
+    encode = OnnxEncoder.__call__
+
+    def counting(encoder, pixels, skim=False):
+        windows.append(pixels.tobytes())
+        return encode(encoder, pixels, skim)
+
+    monkeypatch.setattr(OnnxEncoder, "__call__", counting)
+    lobule.diagnose(field, tmp_path / "kept", model=model)
+    assert len(windows) == len(set(windows))
+    monkeypatch.setattr(first_windows, "KEPT", 0)
+    windows.clear()
+    lobule.diagnose(field, tmp_path / "again", model=model)
+    assert len(windows) > len(set(windows))
+    assert page_of(tmp_path / "kept" / "field") == page_of(tmp_path / "again" / "field")

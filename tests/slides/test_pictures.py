@@ -9,11 +9,12 @@ import pydicom
 import pytest
 import tifffile
 from builders import scanners
-from builders.slides import write_image, write_tiff
+from builders.slides import draw_tissue, write_image, write_tiff
 from PIL import Image
 
 from lobule.errors import SlideError
-from lobule.slides import find_slides, open_slide
+from lobule.geometry import Box
+from lobule.slides import find_slides, open_slide, plain
 from lobule.tissue import find_tissue
 
 
@@ -138,3 +139,12 @@ def test_an_orientation_tag_is_noted(tmp_path, picture):
     path = write_tiff(tmp_path / "a.tif", picture, extratags=[(274, "H", 1, 6, True)])
     with open_slide(path) as slide:
         assert "(6) is not applied" in slide.details["orientation"]
+
+
+def test_a_large_picture_is_read_in_parts_as_a_small_one_is_whole(tmp_path, monkeypatch):
+    path, box = write_image(tmp_path / "a.png", draw_tissue(300, 200)), Box(-20, 31, 200, 190)
+    with open_slide(path, 1.0) as slide:
+        whole = slide.read(box, 1.3)
+    monkeypatch.setattr(plain, "_CONVERTED_AT_ONCE", 0)
+    with open_slide(path, 1.0) as slide:
+        assert np.array_equal(slide.read(box, 1.3), whole)

@@ -1,5 +1,6 @@
 """The `lobule` command. Each subcommand is a thin layer over a Python function."""
 
+import gc
 import logging
 import sys
 from importlib import import_module
@@ -72,8 +73,13 @@ def _lobule(
 
 
 def main() -> None:
+    # Imports make many objects that live to the end. Searching them for cycles, as they come and
+    # again at the exit, is a good part of a short run.
+    gc.set_threshold(20_000)
     try:
         app(prog_name="lobule")
     except (LobuleError, OSError) as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(1)
+    finally:
+        gc.freeze()

@@ -15,6 +15,7 @@ from lobule.errors import LobuleError, SetupError
 from lobule.model import Model, load_model
 from lobule.model.folder import READY, hash_of, read_manifest
 from lobule.progress import Progress, silent
+from lobule.report.first_windows import keeping_first_windows
 from lobule.report.notebook import picture_of, with_picture
 from lobule.report.outputs import write_outputs, write_undiagnosed
 from lobule.report.stored import RESULT, result_folder
@@ -56,7 +57,8 @@ class Diagnose(SlideCommand[Result]):
     def process(self, job: Job) -> Result:
         from lobule.diagnosis import examine
 
-        model, noted = self.prepare(), self._noted(job.row, job.fingerprint)
+        model = keeping_first_windows(self.prepare())
+        noted = self._noted(job.row, job.fingerprint)
         with job.row.open() as slide:
             found = examine(slide, job.row.id, model, job.progress, self.second_opinion, noted)
             if self.writes_files:

@@ -23,6 +23,8 @@ _SIGNATURES = {
     "GIF": rb"GIF8",
     "PPM": rb"P[56]\s",
 }
+# A field is read many times over. A larger picture would take too much memory twice.
+_CONVERTED_AT_ONCE = 8_000_000  # pixels
 _TOO_LARGE = (
     f"The image is past the limit of {MAX_DECODED_PIXELS // 10**6} megapixels "
     f"for a plain image; {TO_PYRAMID}."
@@ -43,8 +45,15 @@ class PlainImage(Pyramid):
         # Some writers add an alpha channel and leave it empty.
         unused_alpha = image.mode == "RGBA" and image.getchannel("A").getbbox() is None
         self._image = image.convert("RGB") if unused_alpha else image
+        is_small = image.width * image.height <= _CONVERTED_AT_ONCE
+        self._pixels = self._convert(0, 0, *image.size) if is_small else None
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
+        if self._pixels is None:
+            return self._convert(x, y, width, height)
+        return self._pixels[y : y + height, x : x + width]
+
+    def _convert(self, x: int, y: int, width: int, height: int) -> Pixels:
         part = self._image.crop((x, y, x + width, y + height))
         if part.has_transparency_data:
             return on_glass(np.asarray(part.convert("RGBA")))

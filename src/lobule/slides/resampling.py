@@ -56,7 +56,7 @@ def resample(source: Pixels, across: Axis, columns: range, down: Axis, rows: ran
         bins = (source.shape[1] // across.binning, source.shape[0] // down.binning)
         source = np.asarray(cv2.resize(source, bins, interpolation=cv2.INTER_AREA))
     (step_x, x), (step_y, y) = across.mapping(columns), down.mapping(rows)
-    if np.allclose((step_x, step_y, x, y), 1, rtol=0, atol=1e-6):
+    if all(abs(value - 1) <= 1e-6 for value in (step_x, step_y, x, y)):
         return source[1:-1, 1:-1]
     linear = min(step_x, step_y) >= OVERSAMPLING
     kernels = [_smoothing(step, _LINEAR_SPREAD if linear else 0) for step in (step_x, step_y)]
