@@ -1,37 +1,41 @@
-"""AJI on MoNuSeg's outlined fields and F1 on BRCA-M2C's, each by a network that never saw them.
+"""AJI on MoNuSeg's outlined fields and F1 on BRCA-M2C's, with intervals by patient.
 
+With weights, each field is scored by a network that left its patient out. Without, the shipped
+network is scored on its own training fields.
+
+python benchmarks/nuclei_accuracy.py ../shared/data
 python benchmarks/nuclei_accuracy.py ../shared/data fold0.onnx [fold1.onnx fold2.onnx]
 """
 
 from pathlib import Path
+from typing import Annotated
 
-import numpy as np
 import shapely
 import typer
 
 from lobule.nuclei.finding import find_nuclei
-from lobule.nuclei.network import NucleusNetwork
+from lobule.nuclei.network import WEIGHTS, NucleusNetwork
 from lobule.nuclei.pictures import label_mask
 from lobule.slides import open_slide
-from lobule.training.nuclei.fields import find_fields, folds_of
+from lobule.statistics import Bootstrap, interval
+from lobule.training.nuclei.fields import FOLDS, find_fields, folds_of
 from lobule.training.nuclei.scores import aggregated_jaccard, count_matches
 
 RADII_UM = (3, 4, 6)
 
 
-def with_interval(by_patient: dict[str, list[tuple[float, float]]]) -> str:
-    """The ratio of two sums, and its 95% interval over resampled patients."""
-    sums = np.array([np.sum(fields, axis=0) for fields in by_patient.values()])
-    draws = np.random.default_rng(0).integers(len(sums), size=(2000, len(sums)))
-    low, high = np.quantile(np.divide(*sums[draws].sum(axis=1).T), [0.025, 0.975])
-    ratio = np.divide(*sums.sum(axis=0))
-    return f"{ratio:.3f} ({low:.3f} to {high:.3f}), {len(sums)} patients"
+def with_interval(terms: list[tuple[str, float, float]]) -> str:
+    """Each term is a field's patient, and its part of the top and of the bottom of a ratio."""
+    patients, tops, bottoms = zip(*terms, strict=True)
+    bootstrap = Bootstrap(patients, classical=True)
+    ratio = interval(bootstrap.total(tops) / bootstrap.total(bottoms))
+    return f"{ratio}, {bootstrap.patients} patients"
 
 
-def main(data: Path, weights: list[Path]) -> None:
+def main(data: Path, weights: Annotated[list[Path] | None, typer.Argument()] = None) -> None:
     """The weights are those trained with --leave-out 0 and, if given, 1 and 2."""
-    fields, networks = find_fields(data), [NucleusNetwork(path) for path in weights]
-    scores: dict[str, dict[str, list[tuple[float, float]]]] = {}
+    fields, networks = find_fields(data), list(map(NucleusNetwork, weights or [WEIGHTS] * FOLDS))
+    scores: dict[str, list[tuple[str, float, float]]] = {}
     for field, fold in zip(fields, folds_of(fields), strict=True):
         if field.kind == "foreground" or fold >= len(networks):
             continue
@@ -51,9 +55,9 @@ def main(data: Path, weights: list[Path]) -> None:
                 for radius in RADII_UM
             }
         for name, term in terms.items():
-            scores.setdefault(name, {}).setdefault(field.patient, []).append(term)
-    for name, by_patient in scores.items():
-        print(f"{name}: {with_interval(by_patient)}")
+            scores.setdefault(name, []).append((field.patient, *term))
+    for name, own in scores.items():
+        print(f"{name}: {with_interval(own)}")
 
 
 if __name__ == "__main__":

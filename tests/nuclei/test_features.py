@@ -203,7 +203,7 @@ def test_a_nucleus_is_measured_the_same_whatever_lies_around_it(labels):
 def test_outlines_are_valid_and_keep_the_area():
     labels = crowd()
     pixels = NuclearPixels.of(labels)
-    outlines = smooth_outlines(trace(labels, pixels))
+    outlines = smooth_outlines(trace(labels, pixels), np.where(labels > 0, 1.0, -1.0))
     assert shapely.is_valid(outlines).all()
     assert shapely.area(outlines) == pytest.approx(pixels.sizes, rel=0.06)
 

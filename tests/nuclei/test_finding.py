@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 from lobule.errors import SlideError
 from lobule.nuclei import MEASURES, find_nuclei
+from lobule.nuclei.features.borders import smooth_outlines, trace
+from lobule.nuclei.features.pixels import NuclearPixels
 from lobule.nuclei.network import STRIDE, WEIGHTS, Maps, NucleusNetwork
 from lobule.nuclei.pictures import label_mask
 from lobule.nuclei.separating import separate
@@ -57,6 +59,15 @@ def test_touching_nuclei_are_parted():
     assert labels[30, 13:41].tolist() == [1] * 14 + [2] * 14
 
 
+def test_a_round_nucleus_gets_a_round_outline_that_is_finer_than_its_pixels():
+    maps = ideal_maps([(30, 30)], radius=6.3)
+    labels = separate(maps)[0]
+    [outline] = smooth_outlines(trace(labels, NuclearPixels.of(labels)), maps.nucleus)
+    radii = np.hypot(*(shapely.get_coordinates(outline) - 30.5).T)
+    assert np.ptp(radii) < 0.1
+    assert radii.mean() == pytest.approx(6.4, abs=0.1)
+
+
 def test_holes_are_filled_and_stray_pieces_dropped():
     maps = ideal_maps([(20, 30)], radius=9)
     whole = separate(maps)[0]
@@ -91,6 +102,7 @@ def assert_same_nuclei(one, other):
 
 def test_no_nucleus_is_lost_doubled_or_cut_at_a_seam(slide, network, nuclei):
     assert len(nuclei) > 100
+    assert shapely.is_valid(nuclei.outlines).all()
     assert_same_nuclei(find_nuclei(slide, network=network, largest_tile=200), nuclei)
 
 
@@ -172,7 +184,7 @@ def test_each_centre_matches_once():
 
 
 def test_the_weights_are_small():
-    assert WEIGHTS.stat().st_size < 4e6
+    assert WEIGHTS.stat().st_size < 2.7e6
 
 
 def test_no_patient_is_in_two_folds(data):
@@ -188,4 +200,4 @@ def test_the_shipped_network_still_fits_its_training_fields(data, network):
         with open_slide(field.image, field.mpp) as slide:
             mask = label_mask(find_nuclei(slide, network=network), slide.width, slide.height)
         scores.append(aggregated_jaccard(field.read_mask(), mask))
-    assert np.mean(scores) > 0.6
+    assert np.mean(scores) > 0.63

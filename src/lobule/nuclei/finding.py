@@ -114,11 +114,11 @@ def _nuclei_of_tile(
         return Nuclei.joined([])
     border, zoom, boxes = trace(labels, pixels), _zoom(slide), pixels.boxes
     cut = ((boxes[:, :2] == 0) | (boxes[:, 2:] == labels.shape[::-1])).any(axis=1)
-    odds = np.exp(
-        [pixels.mean(one[pixels.rows // 4, pixels.columns // 4]) for one in maps.cell_types]
-    )
+    cell_types = maps.cell_types[:, pixels.rows // 4, pixels.columns // 4]
+    odds = np.exp([pixels.mean(log_odds) for log_odds in cell_types])
+    outlines = smooth_outlines(border, maps.nucleus)
     return Nuclei(
-        shapely.transform(smooth_outlines(border), lambda points: (points + corner) / zoom),
+        shapely.transform(outlines, lambda points: (points + corner) / zoom),
         centres[pixels.numbers] / zoom,
         measure_traced(picture, pixels, border, MPP).astype(np.float32),
         np.where(cut, "edge", "").astype(object),

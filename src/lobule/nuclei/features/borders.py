@@ -7,7 +7,11 @@ import numpy as np
 import shapely
 from numpy.typing import NDArray
 
+from lobule.geometry import Floats
 from lobule.nuclei.features.pixels import Indices, Labels, NuclearPixels
+
+_SMOOTHINGS = 3
+_MARGIN = 0.22  # pixels: smoothing shrinks a ring, and people draw just outside the membrane
 
 
 class Rings(NamedTuple):
@@ -43,9 +47,34 @@ def trace(labels: Labels, pixels: NuclearPixels) -> Rings:
     return traced.only((traced.points != traced.shifted(traced.points, 1)).any(axis=1))
 
 
-def smooth_outlines(border: Rings) -> NDArray[np.object_]:
-    """Polygons without the pixels' staircase, to draw and to export."""
-    middles = (border.points + border.shifted(border.points, 1)) / 2
-    smooth = 0.6 * middles + 0.2 * (border.shifted(middles, 1) + border.shifted(middles, -1))
-    polygons = Rings(smooth, border.nucleus).polygons()
-    return np.asarray(shapely.simplify(polygons, 0.12, preserve_topology=False))
+def smooth_outlines(border: Rings, log_odds: Floats) -> NDArray[np.object_]:
+    """Polygons to draw and to export, which follow the zero of the log-odds between the pixels.
+
+    The features are measured on the pixels, so nothing here changes them.
+    """
+    following = border.shifted(border.points, 1)
+    middles = (border.points + following) / 2
+    outwards = (following - border.points)[:, ::-1] * (1, -1)
+    offsets = _to_crossing(log_odds, middles, outwards) + _MARGIN
+    points = middles + outwards * offsets[:, None]
+    for _ in range(_SMOOTHINGS):
+        points = 0.6 * points + 0.2 * (border.shifted(points, 1) + border.shifted(points, -1))
+    polygons = Rings(points.clip(0, log_odds.shape[::-1]), border.nucleus).polygons()
+    outlines = np.asarray(shapely.simplify(polygons, 0.04, preserve_topology=False))
+    # The two sides of a narrow notch or waist can cross.
+    tangled = ~shapely.is_valid(outlines) | shapely.is_empty(outlines)
+    outlines[tangled] = shapely.convex_hull(polygons[tangled])
+    return outlines
+
+
+def _to_crossing(log_odds: Floats, middles: Floats, outwards: Floats) -> Floats:
+    """How far outside each pixel's edge the log-odds are zero; 0 where another nucleus begins."""
+    last = np.array(log_odds.shape[::-1]) - 1
+    sides = []
+    for step in (-0.5, 0.5):
+        x, y = (middles + step * outwards).astype(int).clip(0, last).T
+        sides.append(log_odds[y, x])
+    inside, outside = sides
+    crosses = (inside > 0) & (outside <= 0)
+    share = np.divide(inside, inside - outside, out=np.full(len(inside), 0.5), where=crosses)
+    return np.asarray(share - 0.5)
