@@ -4,7 +4,7 @@ from builders.feature_tables import FEATURES, draw_cases, write_cases
 
 from lobule.cafe import fit_cafe, read_cases
 from lobule.cafe.folds import cross_validation_folds
-from lobule.cafe.lesions import by_gravity
+from lobule.cafe.lesions import by_severity
 from lobule.tables import TableError, read_table, write_table
 
 
@@ -35,7 +35,7 @@ def table(tmp_path):
     ],
 )
 def test_the_graver_label_is_second(pair):
-    assert by_gravity(pair) == by_gravity(pair[::-1]) == pair
+    assert by_severity(pair) == by_severity(pair[::-1]) == pair
 
 
 def test_spelling_and_column_order_change_nothing(table, tmp_path):
@@ -54,6 +54,21 @@ def test_ids_and_other_columns_are_never_features(table):
     assert sorted(cases.features) == sorted(FEATURES)
     assert cases.ids[7] == "007"
     assert cases.notes == ("Not used as features: age.",)
+
+
+def test_nearly_matching_headers_are_taken_and_told_and_totals_are_no_case(tmp_path, caplog):
+    rows = [["a", 7, 1, 0.5, "udh"], ["b", 7, 1, 0.7, "dcis"], ["Total", "", "", 1.2, ""]]
+    write_table(tmp_path / "t.csv", ["Sample", "Patient Number", "CV fold", "size", "Class"], rows)
+    with caplog.at_level("INFO", "lobule"):
+        cases = read_cases(tmp_path / "t.csv")
+    assert (cases.patients.tolist(), cases.folds.tolist()) == (["7", "7"], ["1", "1"])
+    assert cases.features == ("size",)
+    assert "case = 'Sample', label = 'Class', patient = 'Patient Number', fold" in caplog.text
+
+
+def test_a_header_that_may_be_the_patients_is_refused_by_name(table):
+    with pytest.raises(TableError, match="'Patinet' may be meant as the patient column"):
+        read_cases(table(Patinet=range(12)))
 
 
 def test_any_numeric_columns_serve_where_there_are_no_nuclear_ones(tmp_path):

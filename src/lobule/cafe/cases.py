@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 
 from lobule.cafe.arrays import Flags, Indices, Values
 from lobule.cafe.extractors import UNNAMED, extractors_of, may_be_same
-from lobule.cafe.lesions import by_gravity
-from lobule.tables import Table, TableError, name_key, read_table
+from lobule.cafe.lesions import by_severity
+from lobule.tables import Table, TableError, match_columns, name_key, read_table, tell_columns
 
 Texts = NDArray[np.str_]
 
 _IDS = ("case", "case id", "slide", "slide id", "id", "sample", "sample id")
 _LABELS = (("label", "class"), ("diagnosis", "grade"))
 _PATIENTS = ("patient", "patient id")
-_SITES = ("site", "hospital")
-_OTHERS = ("fold", "split", "extractor", "mpp", "annotations", "x", "unnamed: 0")
-_NOT_FEATURES = (*_IDS, *_LABELS[0], *_LABELS[1], *_PATIENTS, *_SITES, *_OTHERS)
+_GROUPINGS = ("patient", "site", "fold", "split")  # also under headers that nearly match
+_OTHERS = ("hospital", "extractor", "mpp", "annotations", "x", "unnamed: 0")
+_NOT_FEATURES = (*_IDS, *_LABELS[0], *_LABELS[1], *_PATIENTS, *_GROUPINGS, *_OTHERS)
 _NUCLEAR = re.compile("mean|sd")
 _LONGEST_NAME = 200
 
@@ -78,7 +78,7 @@ class Cases:
                         f"('{parts[earlier]}' and '{parts[row]}'). Keep each patient in one."
                     )
 
-    def traces(self) -> list[set[str]]:
+    def digests(self) -> list[set[str]]:
         """For each case, digests by which it, or its patient at that site, can be known again."""
         return [
             {fingerprint(row), _digest(f"{site}\n{patient}")}
@@ -95,15 +95,25 @@ def _digest(text: str) -> str:
 
 
 def read_feature_table(path: str | Path, expect: Sequence[str] = ()) -> Table:
-    table = read_table(path, [*_NOT_FEATURES, "Mean_Area", "SD_Area", *expect])
+    table = read_table(path, [*_NOT_FEATURES, "Mean_Area", "SD_Area", *expect]).without_totals()
     if not len(table):
         raise TableError(f"{table.path} has a header but no cases. Add a row for each case.")
     return table
 
 
+def tell_feature_columns(table: Table, features: Sequence[str], taken: Mapping[str, str]) -> None:
+    """Log the columns that were taken beside the features, with that of the ids."""
+    ids = {"case": column} if (column := _id_column(table)) else {}
+    tell_columns(table, {**ids, **taken}, features)
+
+
+def _id_column(table: Table) -> str | None:
+    return table.find(*_IDS, *_PATIENTS)
+
+
 def case_ids(table: Table) -> list[str]:
     """From an id column, else R's row names, else the cases' order, counting from 1."""
-    column = table.find(*_IDS, *_PATIENTS)
+    column = _id_column(table)
     given = [table.text(row, column) for row in range(len(table))] if column else table.row_names
     return [text or str(row + 1) for row, text in enumerate(given or [""] * len(table))]
 
@@ -124,6 +134,7 @@ def read_cases(
     table = read_feature_table(path, [*(features or ()), *filter(None, [label_column])])
     column = label_column or _label_column(table)
     table.require([column])
+    taken = {"label": table.find(column) or column} | match_columns(table, _GROUPINGS)
     texts = [_label(table, row, column) for row in range(len(table))]
     pair = _named_pair(labels) if labels else _found_pair(table, column, texts)
     keys = [name_key(label) for label in pair]
@@ -137,10 +148,12 @@ def read_cases(
     ids, table = case_ids(table), table.subset(kept)
     notes = [f"Left out {len(others)} rows with other labels."] if others else []
     if features is None:
-        features, unused = _feature_columns(table, column)
+        features, unused = _feature_columns(table, taken.values())
         notes += [f"Not used as features: {', '.join(unused)}."] if unused else []
     values = _measurements(table, features)
-    patients = zip(_column(table, *_PATIENTS), values, strict=True)
+    tell_feature_columns(table, features, taken)
+    patients = zip(_column(table, taken.get("patient")), values, strict=True)
+    folds = [fold.removesuffix(".0") for fold in _column(table, taken.get("fold"))]
     return Cases(
         source=table.path,
         features=tuple(features),
@@ -151,9 +164,9 @@ def read_cases(
         ids=np.array([ids[row][:_LONGEST_NAME] for row in kept], str),
         numbers=np.array(kept, np.intp) + 1,
         patients=np.array([patient or fingerprint(row) for patient, row in patients], str),
-        sites=np.array(_column(table, *_SITES), str),
-        folds=np.array([fold.removesuffix(".0") for fold in _column(table, "fold")], str),
-        splits=np.array(_column(table, "split"), str),
+        sites=np.array(_column(table, taken.get("site")), str),
+        folds=np.array(folds, str),
+        splits=np.array(_column(table, taken.get("split")), str),
         notes=tuple(notes),
     )
 
@@ -162,8 +175,9 @@ def _tidy(text: str) -> str:
     return " ".join(text.casefold().split())[:_LONGEST_NAME]
 
 
-def _column(table: Table, *names: str) -> list[str]:
-    column = table.find(*names) or names[0]
+def _column(table: Table, column: str | None) -> list[str]:
+    if column is None:
+        return [""] * len(table)
     return [_tidy(table.optional(row, column) or "") for row in range(len(table))]
 
 
@@ -200,7 +214,7 @@ def _named_pair(labels: Sequence[str]) -> tuple[str, str]:
 def _found_pair(table: Table, column: str, texts: list[str]) -> tuple[str, str]:
     # Of several spellings, the commonest is kept.
     spellings = {name_key(text): text for text, _ in reversed(Counter(texts).most_common())}
-    found = by_gravity(spellings.values())
+    found = by_severity(spellings.values())
     if len(found) == 1:
         raise TableError(
             f"{table.path} has only one class, {found[0]!r}, in column {column!r}. "
@@ -221,9 +235,9 @@ def _first_row(table: Table, texts: list[str], label: str) -> int:
     return table.row_numbers[texts.index(label)]
 
 
-def _feature_columns(table: Table, label_column: str) -> tuple[list[str], list[str]]:
+def _feature_columns(table: Table, taken: Collection[str]) -> tuple[list[str], list[str]]:
     """The features, in an order of their own so that the table's has no effect, and the rest."""
-    reserved = set(map(name_key, [*_NOT_FEATURES, label_column]))
+    reserved = set(map(name_key, [*_NOT_FEATURES, *taken]))
     others = [column for column in table.columns if name_key(column) not in reserved]
     features = [column for column in others if _NUCLEAR.match(name_key(column))]
     # Beside nuclear features, an age or a follow-up would only leak the answer.
@@ -236,7 +250,9 @@ def _feature_columns(table: Table, label_column: str) -> tuple[list[str], list[s
 
 def _measurements(table: Table, features: Sequence[str]) -> Values:
     values = table.numbers(features)
-    for row, column in np.argwhere(np.abs(values) > 1e100)[:1]:  # their squares would overflow
+    too_large = np.argwhere(np.abs(values) > 1e100)  # their squares would overflow
+    if len(too_large):
+        row, column = too_large[0]
         raise TableError(
             f"{table.where(row, features[column])}: {values[row, column]:g} is too large to be a "
             "measurement. Correct the cell."

@@ -14,12 +14,12 @@ _GRADES = {r"\b(low|lg)": 0, r"\b(high|hg)": 2}
 _UNKNOWN_LESION, _MIDDLE_GRADE = 2, 1
 
 
-def by_gravity(labels: Iterable[str]) -> list[str]:
+def by_severity(labels: Iterable[str]) -> list[str]:
     """Lesions in order of severity, then grades; what is left, such as 1 and 3, alphabetically."""
-    return sorted(labels, key=_gravity)
+    return sorted(labels, key=_severity)
 
 
-def _gravity(label: str) -> tuple[int, int, str]:
+def _severity(label: str) -> tuple[int, int, str]:
     words = re.sub(r"[\W_]+", " ", label.casefold())
     lesion = (rank for pattern, rank in _LESIONS.items() if re.search(pattern, words))
     grade = (rank for pattern, rank in _GRADES.items() if re.search(pattern, words))

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from lobule.cafe.cases import case_ids, read_feature_table
+from lobule.cafe.cases import case_ids, read_feature_table, tell_feature_columns
 from lobule.cafe.model import CafeModel, Prediction
 from lobule.cafe.storage import load_cafe_model
 from lobule.errors import LobuleError
@@ -28,6 +28,7 @@ def predict_cafe(
         model = load_cafe_model(model)
     cases = read_feature_table(table, model.features)
     values = cases.numbers(model.features)
+    tell_feature_columns(cases, model.features, {})
     predictions = [
         model.predict([case], cases.optional(row, "extractor"))[0]
         for row, case in enumerate(values)

@@ -107,7 +107,7 @@ def fit_cafe(
         intercept=float(cafe.intercept_ + centre @ cafe.coef_ - centre[used] @ weights),
         training=_fit_site(cases, scores, folds, distinct, used),
         settings={"active": active, "seeds": seeds},
-        trained_on=sorted(set().union(*cases.traces())),
+        trained_on=sorted(set().union(*cases.digests())),
         notes=list(cases.notes),
     )
 
@@ -177,8 +177,8 @@ def _require_usable_local_cases(model: CafeModel, cases: Cases) -> None:
             f"from {model.extractor!r}. Calibration cannot bridge that: train a new model."
         )
     seen = set(model.trained_on)
-    for case, traces in zip(cases.ids, cases.traces(), strict=True):
-        if traces & seen:
+    for case, digests in zip(cases.ids, cases.digests(), strict=True):
+        if digests & seen:
             raise TableError(
                 f"{cases.source}: the model was trained on case '{case}', or on its patient. "
                 "Calibrate on new patients only. If two sites share patient ids, give each table "

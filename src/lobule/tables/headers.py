@@ -86,10 +86,13 @@ def match_columns(table: Table, wanted: Iterable[str]) -> dict[str, str]:
     return {name: taken[name] for name in wanted if name in taken}
 
 
-def tell_columns(table: Table, taken: Mapping[str, str]) -> None:
+def tell_columns(table: Table, taken: Mapping[str, str], features: Sequence[str] = ()) -> None:
     """Log which column was taken for what; the commands print it."""
     used = [name if name == header else f"{name} = {header!r}" for name, header in taken.items()]
-    others = [repr(header[:40]) for header in table.columns if header not in taken.values()]
+    if features:
+        used.append(f"{len(features)} features")
+    known = set(map(name_key, [*taken.values(), *features]))
+    others = [repr(header[:40]) for header in table.columns if name_key(header) not in known]
     message = f"Columns taken from {table.path.name}: {', '.join(used) or 'none'}."
     if others:
         more = f" and {len(others) - 8} more" if len(others) > 8 else ""
