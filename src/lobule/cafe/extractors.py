@@ -14,7 +14,7 @@ _RUN_EMPHASES = frozenset({"meansrer", "meanlrer", "meansreg", "meanlreg"})
 def extractors_of(
     features: Sequence[str], values: Values, stated: Sequence[str | None]
 ) -> list[str]:
-    """Each case's extractor. Dong et al.'s gives itself away: all its runs are one pixel long."""
+    """Each case's extractor. Dong et al.'s is recognised by its runs, all one pixel long."""
     emphases = [i for i, feature in enumerate(features) if name_key(feature) in _RUN_EMPHASES]
     published = (values[:, emphases] == 1).all(axis=1) & bool(emphases)
     return [

@@ -68,8 +68,9 @@ def fit_envelope(
     """The limit admits 95% of the site's own cases, each measured while its fold is left out."""
     distances: list[float] = []
     spread = np.maximum(values.std(axis=0), least_spread)
+    least_in_a_fold = np.maximum(spread / 10, least_spread)
     for fold in np.unique(folds):
-        envelope = _around(values[folds != fold], columns, np.maximum(spread / 10, least_spread), 0)
+        envelope = _around(values[folds != fold], columns, least_in_a_fold, limit=0)
         distances += map(envelope.distance, values[folds == fold])
     limit = float(np.quantile(distances, _FAMILIAR_SHARE, method="higher"))
     return _around(values, columns, spread, limit)
@@ -77,7 +78,8 @@ def fit_envelope(
 
 def _around(values: Values, columns: Indices, least_spread: Values, limit: float) -> Envelope:
     values = values[:, columns]
-    centre, spread = values.mean(axis=0), np.maximum(values.std(axis=0), least_spread[columns])
+    centre = values.mean(axis=0)
+    spread = np.maximum(values.std(axis=0), least_spread[columns])
     _, singular, axes = np.linalg.svd((values - centre) / spread, full_matrices=False)
     return Envelope(
         columns=columns.tolist(),

@@ -121,10 +121,10 @@ class CafeModel(Stored):
 
     @property
     def proven(self) -> bool:
-        """Whether it beats chance at its site. A few local cases need only bear training out."""
-        borne_out = self.site.auc >= _LEAST_LOCAL_AUC and min(self.site.counts) > 1
+        """Whether it beats chance at its site. A few local cases need only agree with training."""
+        agrees_with_training = self.site.auc >= _LEAST_LOCAL_AUC and min(self.site.counts) > 1
         return self.site.p_value <= _SIGNIFICANCE or (
-            borne_out and self.training.p_value <= _SIGNIFICANCE
+            agrees_with_training and self.training.p_value <= _SIGNIFICANCE
         )
 
     @property
@@ -152,7 +152,7 @@ class CafeModel(Stored):
     def _predict(self, case: Values, extractor: str) -> Prediction:
         curve, score = self.site.curve, self.score(case)
         log_odds, probability = curve.log_odds(score), curve.probability(score)
-        reason = self._doubt(case, extractor, probability)
+        reason = self._reason_for_review(case, extractor, probability)
         return Prediction(
             status="review" if reason else "ok",
             diagnosis=self.labels[log_odds >= 0],
@@ -162,7 +162,7 @@ class CafeModel(Stored):
             drivers=self._drivers(case),
         )
 
-    def _doubt(self, case: Values, extractor: str, probability: float) -> str:
+    def _reason_for_review(self, case: Values, extractor: str, probability: float) -> str:
         if not may_be_same(extractor, self.extractor):
             return (
                 f"These features come from the extractor '{extractor}', but the model learned "
@@ -202,11 +202,13 @@ class CafeModel(Stored):
     def _drivers(self, case: Values) -> tuple[Driver, ...]:
         active = self.site.active
         standard = active.standardise(case)
-        pushes = standard * active.spread * self.weights
+        contributions = standard * active.spread * self.weights
         # Scaled so that they add up to the log-odds of this case less those of the mean case.
         curve, score = self.site.curve, self.score(case)
-        rise = float(pushes.sum()) or 1e-9
-        pushes *= abs((curve.log_odds(score) - curve.log_odds(score - rise)) / rise)
-        parts = zip(self.active_features, case[active.columns], standard, pushes, strict=True)
+        rise = float(contributions.sum()) or 1e-9
+        contributions *= abs((curve.log_odds(score) - curve.log_odds(score - rise)) / rise)
+        parts = zip(
+            self.active_features, case[active.columns], standard, contributions, strict=True
+        )
         drivers = [Driver(feature, *map(float, numbers)) for feature, *numbers in parts]
         return tuple(sorted(drivers, key=lambda driver: -abs(driver.contribution)))

@@ -7,7 +7,6 @@ from typing import Literal
 import cv2
 import numpy as np
 import shapely
-from pydantic import BaseModel, ConfigDict
 
 from lobule.cafe import Prediction, load_cafe_model
 from lobule.errors import DamagedRegionError, RefusalError, SlideError
@@ -21,6 +20,7 @@ from lobule.nuclei.network import MPP, NucleusNetwork, extractor
 from lobule.nuclei.pictures import draw_nuclei
 from lobule.outlines import Outline
 from lobule.slides import Slide
+from lobule.store.formats import Record
 from lobule.tissue import Tissue
 
 MOST_REGIONS = 4
@@ -31,14 +31,11 @@ _UNFAMILIAR = (
     "These nuclei are unlike those that it learned from, as is usual with another laboratory's "
     "stain or scanner."
 )
+_TOO_FEW = "The regions hold too few nuclei that are whole and clear enough to measure."
 _BENIGN, _DCIS = DIAGNOSES.index("benign"), DIAGNOSES.index("dcis")
 
 
-class _Stored(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-
-class Region(_Stored):
+class Region(Record):
     """A box in full-resolution pixels."""
 
     x: int
@@ -48,7 +45,7 @@ class Region(_Stored):
     nucleus_count: int
 
 
-class DrivingFeature(_Stored):
+class DrivingFeature(Record):
     feature: str
     description: str
     value: float
@@ -56,25 +53,31 @@ class DrivingFeature(_Stored):
     towards: Literal["benign", "dcis"]
 
 
-class OpinionSummary(_Stored):
-    """What `result.json` keeps. `refused` has a reason and no diagnosis."""
+class _Verdict(Record):
+    """CAFE's answer. `refused` has a reason and no diagnosis."""
 
     status: Literal["ok", "review", "refused"]
     reason: str = ""
     diagnosis: Literal["benign", "dcis"] | None = None
     p_dcis: float | None = None  # against benign
-    network_p_dcis: float | None = None  # likewise, over the same regions
+    drivers: list[DrivingFeature] = []
+
+
+class OpinionSummary(_Verdict):
+    """What `result.json` keeps: the answer, and what was measured for it."""
+
+    network_p_dcis: float | None = None  # against benign, over the same regions
     nucleus_count: int = 0
     regions: list[Region] = []
-    drivers: list[DrivingFeature] = []
     extractor: str = ""
 
     def disagreement(self, diagnosis: Diagnosis) -> str:
         """Why the slide needs review, if CAFE is sure of the other answer; else empty."""
         if self.status != "ok" or {self.diagnosis, diagnosis} != {"benign", "dcis"}:
             return ""
-        nuclei, image = ("DCIS", "a benign lesion")[:: 1 if diagnosis == "benign" else -1]
-        return f"The nuclei speak for {nuclei}, but the image network says {image}."
+        if diagnosis == "benign":
+            return "The nuclei speak for DCIS, but the image network says a benign lesion."
+        return "The nuclei speak for a benign lesion, but the image network says DCIS."
 
 
 @dataclass(frozen=True)
@@ -104,16 +107,16 @@ def ask_cafe(
     try:
         verdict = _verdict(_predict(summarise(nuclei.whole.measures)[0]))
     except RefusalError:
-        reason = "The regions hold too few nuclei that are whole and clear enough to measure."
-        verdict = OpinionSummary(status="refused", reason=reason)
-    measured = {
-        "network_p_dcis": _network_p_dcis(heatmap, list(found)),
-        "nucleus_count": len(nuclei.whole),
-        "regions": [_region(slide, box, len(part.whole)) for box, part in found.items()],
-        "extractor": extractor(),
-    }
+        verdict = _Verdict(status="refused", reason=_TOO_FEW)
+    summary = OpinionSummary(
+        **dict(verdict),
+        network_p_dcis=_network_p_dcis(heatmap, list(found)),
+        nucleus_count=len(nuclei.whole),
+        regions=[_region(slide, box, len(part.whole)) for box, part in found.items()],
+        extractor=extractor(),
+    )
     pictures = [_picture(slide, box, part) for box, part in found.items()]
-    return SecondOpinion(verdict.model_copy(update=measured), nuclei, pictures)
+    return SecondOpinion(summary, nuclei, pictures)
 
 
 def choose_regions(bounds: Box, heatmap: Heatmap) -> list[Box]:
@@ -129,18 +132,20 @@ def choose_regions(bounds: Box, heatmap: Heatmap) -> list[Box]:
     # Corners lie on a grid of half patches, so that a region may be centred on a patch or between.
     step = heatmap.patch_um / 2
     width, height = min(bounds.width, REGION_UM), min(bounds.height, REGION_UM)
-    lefts, across = _placings(suspicion.shape[1], step, width, bounds.width)
-    tops, down = _placings(suspicion.shape[0], step, height, bounds.height)
+    lefts, across = _starts(suspicion.shape[1], step, width, bounds.width)
+    tops, down = _starts(suspicion.shape[0], step, height, bounds.height)
     scores = down @ suspicion @ across.T
     least, regions = scores.max() / 2, list[Box]()
     while len(regions) < MOST_REGIONS and scores.max() > least:
         row, column = np.unravel_index(scores.argmax(), scores.shape)
         regions.append(Box(float(lefts[column]), float(tops[row]), width, height))
-        scores[np.ix_(abs(tops - tops[row]) < height, abs(lefts - lefts[column]) < width)] = 0
+        overlapping_rows = abs(tops - tops[row]) < height
+        overlapping_columns = abs(lefts - lefts[column]) < width
+        scores[np.outer(overlapping_rows, overlapping_columns)] = 0
     return regions
 
 
-def _placings(patches: int, step: float, size: float, extent: float) -> tuple[Floats, Floats]:
+def _starts(patches: int, step: float, size: float, extent: float) -> tuple[Floats, Floats]:
     """Where a region may start along one axis, and how much of each patch it then covers."""
     starts = (np.arange(1, 2 * patches) * step - size / 2).clip(0, extent - size)
     return starts, _overlaps(starts[:, None], size, patches, 2 * step)
@@ -176,7 +181,7 @@ def _predict(features: dict[str, float]) -> Prediction:
     return prediction if model.site.holds(case) else replace(prediction, reason=_UNFAMILIAR)
 
 
-def _verdict(prediction: Prediction) -> OpinionSummary:
+def _verdict(prediction: Prediction) -> _Verdict:
     drivers = [
         DrivingFeature(
             feature=driver.feature,
@@ -187,7 +192,7 @@ def _verdict(prediction: Prediction) -> OpinionSummary:
         )
         for driver in prediction.drivers[:_DRIVERS_SHOWN]
     ]
-    return OpinionSummary(
+    return _Verdict(
         status="ok" if prediction.status == "ok" else "review",
         reason=prediction.reason,
         diagnosis="dcis" if prediction.diagnosis == "dcis" else "benign",

@@ -62,7 +62,7 @@ class PatchSurvey:
         self._random = np.random.default_rng(0)
         self._kept: list[Observations] = []
         self._worst: list[Patch] = []
-        self._drawn: dict[tuple[bool, int], list[tuple[float, Patch]]] = {}
+        self._sampled: dict[tuple[bool, int], list[tuple[float, Patch]]] = {}
         self.ids: list[str] = []
         self.patients: list[int] = []
         self.overlaps: list[dict[str, Overlap]] = []
@@ -74,7 +74,9 @@ class PatchSurvey:
             self._compare(case, case.annotations, patient, heatmap)
         elif case.label:
             mostly_tissue = heatmap.read & (heatmap.tissue >= heatmap.tissue.max() / 2)
-            self._draw(case, heatmap, np.where(mostly_tissue, LABELS.index(case.label), -1))
+            self._add_to_sample(
+                case, heatmap, np.where(mostly_tissue, LABELS.index(case.label), -1)
+            )
 
     def _compare(self, case: CohortRow, annotations: Path, patient: int, heatmap: Heatmap) -> None:
         with open_slide(case.slide, case.mpp) as slide:
@@ -89,7 +91,7 @@ class PatchSurvey:
         self.patients.append(patient)
         self.overlaps.append(_overlaps(shares, heatmap))
         self._keep(case, patient, heatmap, labels)
-        self._draw(case, heatmap, labels)
+        self._add_to_sample(case, heatmap, labels)
 
     def _keep(
         self, case: CohortRow, patient: int, heatmap: Heatmap, grid: NDArray[np.int8]
@@ -113,26 +115,26 @@ class PatchSurvey:
             seen.weights[members] = max(1, len(members) / MOST_KEPT)
         self._kept.append(seen[kept])
         wrong = np.flatnonzero(~seen.correct)
-        gravity = _gravity(labels[wrong], chances[wrong])
-        for index in wrong[np.argsort(-gravity, kind="stable")[:_WORST_OF_A_SLIDE]]:
+        severity = _severity(labels[wrong], chances[wrong])
+        for index in wrong[np.argsort(-severity, kind="stable")[:_WORST_OF_A_SLIDE]]:
             self._worst.append(_patch(case, heatmap, places[index], labels[index]))
 
-    def _draw(self, case: CohortRow, heatmap: Heatmap, grid: Indices) -> None:
+    def _add_to_sample(self, case: CohortRow, heatmap: Heatmap, grid: Indices) -> None:
         """Every slide gives a random patch of a label before any slide gives a second."""
         for label in np.unique(grid[grid >= 0]).tolist():
             places = self._random.permutation(np.argwhere(grid == label))[: self._per_label]
-            drawn = self._drawn.setdefault((bool(case.annotations), label), [])
-            drawn += [
+            sampled = self._sampled.setdefault((bool(case.annotations), label), [])
+            sampled += [
                 (turn + self._random.random(), _patch(case, heatmap, place, label))
                 for turn, place in enumerate(places)
             ]
-            drawn[:] = heapq.nsmallest(self._per_label, drawn, key=lambda pair: pair[0])
+            sampled[:] = heapq.nsmallest(self._per_label, sampled, key=lambda pair: pair[0])
 
     def sample(self) -> tuple[list[Patch], bool]:
         """Random patches of each label, and whether outlines gave those labels, or their slides."""
-        outlined = len({label for by_outline, label in self._drawn if by_outline}) > 1
-        groups = [drawn for (kind, _), drawn in self._drawn.items() if kind == outlined]
-        return [patch for drawn in groups for _, patch in drawn], outlined
+        outlined = len({label for by_outline, label in self._sampled if by_outline}) > 1
+        groups = [sampled for (kind, _), sampled in self._sampled.items() if kind == outlined]
+        return [patch for sampled in groups for _, patch in sampled], outlined
 
     def observations(self) -> tuple[Observations, Indices]:
         """The labelled patches, and for each the index of its slide in `ids`."""
@@ -143,7 +145,7 @@ class PatchSurvey:
         """The wrong patches to show, the gravest first."""
         labels = np.array([patch.label for patch in self._worst])
         chances = np.array([patch.probabilities for patch in self._worst]).reshape(-1, 4)
-        order = np.argsort(_gravity(labels, chances))[::-1]
+        order = np.argsort(_severity(labels, chances))[::-1]
         return [self._worst[index] for index in order[:WORST_PATCHES]]
 
     def overlap_scores(self) -> dict[str, PooledOverlap]:
@@ -170,12 +172,11 @@ def _patch(case: CohortRow, heatmap: Heatmap, place: Indices, label: int) -> Pat
     return Patch(case, row, column, int(label), heatmap.probabilities[row, column].copy())
 
 
-def _gravity(labels: Indices, probabilities: Floats) -> Floats:
+def _severity(labels: Indices, probabilities: Floats) -> Floats:
     """Of wrong answers: a missed cancer first, then a false one, and the surest first."""
     cancer, called = labels >= DCIS, probabilities.argmax(axis=1) >= DCIS
-    return np.asarray(
-        2 * (cancer & ~called) + (called & ~cancer) + 0.99 * probabilities.max(axis=1)
-    )
+    missed, false_alarm = cancer & ~called, called & ~cancer
+    return np.asarray(2 * missed + false_alarm + 0.99 * probabilities.max(axis=1))
 
 
 def _overlaps(shares: Floats, heatmap: Heatmap) -> dict[str, Overlap]:

@@ -1,10 +1,13 @@
 """The worst errors, and outlines beside heatmaps, as pictures for the report."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+import shapely
+from numpy.typing import NDArray
 
 from lobule.cohorts import CohortRow
 from lobule.errors import LobuleError
@@ -60,14 +63,11 @@ def _around_tissue(slide: Slide, heatmap: Heatmap | None) -> Box:
 
 def _draw_outlines(pixels: Pixels, box: Box, outlines: Sequence[Outline], slide: Slide) -> Pixels:
     mpp, zoom = np.array([slide.mpp_x, slide.mpp_y]), pixels.shape[1] / box.width
-    rings = {
-        label: [
-            ((np.array(ring.coords) * mpp - box[:2]) * zoom).round().astype(np.int32)
-            for polygon in polygons_of(area)
-            for ring in (polygon.exterior, *polygon.interiors)
-        ]
-        for label, area in areas_by_label(outlines).items()
-    }
+    rings: dict[str, list[NDArray[np.int32]]] = defaultdict(list)
+    for label, area in areas_by_label(outlines).items():
+        for ring in shapely.get_rings(polygons_of(area)):
+            points = (np.array(ring.coords) * mpp - box[:2]) * zoom
+            rings[label].append(points.round().astype(np.int32))
     filled = pixels.copy()
     for label in rings.keys() - {"normal"}:
         cv2.fillPoly(filled, rings[label], OUTLINE_COLOURS[label])

@@ -203,8 +203,11 @@ def _worst(cases: Sequence[CohortRow], seen: Observations) -> list[CohortRow]:
 def _least_overlap(
     cases: Sequence[CohortRow], overlaps: Mapping[str, dict[str, SlideOverlap]]
 ) -> list[CohortRow]:
-    def least(case: CohortRow) -> float:
-        lesions = overlaps[case.id].values()
-        return float(min((found["dice"] for found in lesions if found["outlined_mm2"]), default=1))
+    """The outlined slides, by the Dice coefficient of their worst lesion."""
 
-    return sorted((c for c in cases if c.id in overlaps), key=least)[:OUTLINED_SLIDES_SHOWN]
+    def least_dice(case: CohortRow) -> float:
+        outlined = [found for found in overlaps[case.id].values() if found["outlined_mm2"]]
+        return min((found["dice"] for found in outlined), default=1)
+
+    compared = [case for case in cases if case.id in overlaps]
+    return sorted(compared, key=least_dice)[:OUTLINED_SLIDES_SHOWN]

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,7 +46,7 @@ def read_outlines(
         raise OutlineError(f"The outlines in {path} cannot be used: {error}.") from None
 
 
-def _tell_unused(path: str | Path, cause: str, names: list[tuple[str, ...]]) -> None:
+def _tell_unused(path: str | Path, cause: str, names: Sequence[tuple[str, ...]]) -> None:
     if counts := Counter(own[0][:40] if own else UNNAMED for own in names):
         listed = ", ".join(f"{count} of {name!r}" for name, count in counts.most_common(12))
         _warn_once(f"{path}: shapes that {cause} are not used, {len(names)} in all: {listed}.")

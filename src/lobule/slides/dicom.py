@@ -59,7 +59,8 @@ def is_dicom(start: bytes) -> bool:
 def open_field(path: Path) -> PlainImage:
     """A DICOM picture that is not a whole slide. Raises SlideError."""
     import pydicom
-    from pydicom.pixels import apply_color_lut, pixel_array
+    from pydicom.pixels.processing import apply_color_lut
+    from pydicom.pixels.utils import pixel_array
 
     with warnings.catch_warnings(action="ignore"):
         header = pydicom.dcmread(path, stop_before_pixels=True)
@@ -81,7 +82,7 @@ def open_field(path: Path) -> PlainImage:
     pixels = to_eight_bits(samples, white_level(samples.max()))
     field = PlainImage(Image.fromarray(pixels), int(header.get("NumberOfFrames") or 1))
     field.details = {"reader": "pydicom", "format": "dicom"}
-    spacing = header.get("PixelSpacing") or ()  # in mm, between rows and then between columns
+    spacing = header.get("PixelSpacing") or []  # in mm, between rows and then between columns
     if len(spacing) == 2:
         field.mpp = mpp_pair(1000 * spacing[1], 1000 * spacing[0])
     return field

@@ -37,7 +37,8 @@ class EarlyStoppingLogistic(LinearEstimator):
     def _fit(
         self, values: Values, positive: Flags, patients: Patients, random: np.random.Generator
     ) -> None:
-        least, span = values.min(axis=0), np.where(varies(values), np.ptp(values, axis=0), np.inf)
+        least = values.min(axis=0)
+        span = np.where(varies(values), np.ptp(values, axis=0), np.inf)
         held = [deal_folds(positive, patients, 4, random) == 0 for _ in range(self.seeds)]
         # Splits differ a little in size; repeating a few cases lets them share each step.
         training = _stacked([random.permutation(np.flatnonzero(~h | h.all())) for h in held])

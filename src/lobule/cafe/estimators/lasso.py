@@ -23,9 +23,9 @@ class LassoProblem:
         self._distinct = np.flatnonzero(self._original == np.arange(values.shape[1]))
         self._centre, self._spread = values.mean(axis=0), values.std(axis=0)
         self.standard = (values - self._centre)[:, self._distinct] / self._spread[self._distinct]
-        pulls = np.abs((positive - positive.mean()) @ self.standard) / len(values)
+        gradients = np.abs((positive - positive.mean()) @ self.standard) / len(values)
         least = 1e-2 if len(values) < values.shape[1] else 1e-4
-        self.penalties: Values = pulls.max(initial=1e-9) * np.geomspace(1, least, 100)
+        self.penalties: Values = gradients.max(initial=1e-9) * np.geomspace(1, least, 100)
 
     def solve(self, penalties: Values) -> Iterator[tuple[Values, float]]:
         """The weights, in the features' own units, and the intercept at each falling penalty."""
@@ -68,7 +68,9 @@ class L1Logistic(LinearEstimator):
         # Of equal losses the first is taken, which has the fewest features.
         chosen = int(np.quantile(self.losses_.round(12).argmin(axis=1), 0.5, method="lower"))
         self.penalty_ = float(self.penalties_[chosen])
-        *_, (self.coef_, self.intercept_) = problem.solve(self.penalties_[chosen::-8][::-1])
+        # Each solution starts the next, so it goes down the path, but in long strides.
+        strides = self.penalties_[chosen::-8][::-1]
+        self.coef_, self.intercept_ = list(problem.solve(strides))[-1]
 
     def _cross_validate(self, standard: Values, positive: Flags, folds: Indices) -> Values:
         seeds_at_once = max(1, _CASES_AT_ONCE // (self.folds * len(positive)))
@@ -83,7 +85,8 @@ class L1Logistic(LinearEstimator):
         # glmnet, too, falls back on deviance where a fold is too small to have an AUC.
         if self.criterion == "auc" and len(positive) >= 10 * self.folds:
             tests = [folds == fold for fold in range(self.folds)]
-            if tests := [test for test in tests if 0 < positive[test].sum() < test.sum()]:
+            tests = [test for test in tests if 0 < positive[test].sum() < test.sum()]
+            if tests:
                 aucs = [_auc(log_odds[:, test], positive[test]) for test in tests]
                 return np.asarray(1 - np.average(aucs, axis=0, weights=np.sum(tests, axis=1)))
         losses = np.logaddexp(0, np.where(positive, -log_odds, log_odds))

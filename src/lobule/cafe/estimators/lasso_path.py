@@ -36,24 +36,24 @@ def solve_path(
     A solution meets the conditions for a minimum to within `tolerance` times its penalty.
     """
     fits = _Fits(standard, positive, subsets)
-    names, reached = np.arange(len(subsets)), np.zeros(len(subsets), np.intp)
+    pending, reached = np.arange(len(subsets)), np.zeros(len(subsets), np.intp)
     tries = np.zeros_like(reached)
-    while len(names):
+    while len(pending):
         fits.measure()
-        solved = fits.fault(penalties[reached]) <= tolerance * penalties[reached]
+        solved = fits.violation(penalties[reached]) <= tolerance * penalties[reached]
         if (stuck := ~solved & (tries >= _STEPS_PER_PENALTY)).any():
             warnings.warn("An L1 fit did not converge.", ConvergenceWarning, stacklevel=2)
             solved |= stuck
         if solved.any():
             yield Solutions(
-                names[solved], reached[solved], fits.weights[solved], fits.log_odds[solved]
+                pending[solved], reached[solved], fits.weights[solved], fits.log_odds[solved]
             )
         reached, tries = reached + solved, np.where(solved, 0, tries + 1)
         if not (going := reached < len(penalties)).all():
-            names, reached, tries = names[going], reached[going], tries[going]
+            pending, reached, tries = pending[going], reached[going], tries[going]
             solved = solved[going]
             fits.keep(going)
-        if len(names):
+        if len(pending):
             fits.step(penalties[reached], may_add=~solved)
 
 
@@ -81,43 +81,43 @@ class _Fits:
         self.measure()
 
     def measure(self) -> None:
-        """Find how hard the data pulls on each weight, and which zero weight is pulled most."""
+        """Find the likelihood's gradient, and the zero weight along which it is steepest."""
         self.fitted = expit(self.log_odds)
         residuals = self.shares * (self.positive - self.fitted)
-        self.pull = residuals @ self.columns.T / self.spreads
+        self.gradient = residuals @ self.columns.T / self.spreads
         self.signs = np.sign(self.weights)
         self.signs[:, 0] = 0
         self.free = self.signs != 0
         self.free[:, 0] = True
-        waiting = np.abs(self.pull) * ~self.free
-        self.candidate, self.candidate_pull = waiting.argmax(axis=1), waiting.max(axis=1)
+        waiting = np.abs(self.gradient) * ~self.free
+        self.candidate, self.candidate_gradient = waiting.argmax(axis=1), waiting.max(axis=1)
 
-    def fault(self, penalty: Values) -> Values:
+    def violation(self, penalty: Values) -> Values:
         """How far each fit is from the Karush-Kuhn-Tucker conditions."""
-        imbalance = np.abs(self.pull - penalty[:, None] * self.signs) * self.free
+        imbalance = np.abs(self.gradient - penalty[:, None] * self.signs) * self.free
         self.imbalance = imbalance.max(axis=1)
-        return np.asarray(np.maximum(self.imbalance, self.candidate_pull - penalty))
+        return np.asarray(np.maximum(self.imbalance, self.candidate_gradient - penalty))
 
     def step(self, penalty: Values, may_add: Flags) -> None:
-        adding = np.flatnonzero(may_add & (self.candidate_pull - penalty > 2 * self.imbalance))
+        adding = np.flatnonzero(may_add & (self.candidate_gradient - penalty > 2 * self.imbalance))
         added = adding, self.candidate[adding]
-        self.signs[added], self.free[added] = np.sign(self.pull[added]), True
+        self.signs[added], self.free[added] = np.sign(self.gradient[added]), True
 
         # The free weights of each subset come first; the rest of the width is padding.
         width = self.free.sum(axis=1).max()
         order = np.argsort(~self.free, axis=1, kind="stable")[:, :width]
         chosen = np.arange(len(order))[:, None], order
         free, signs, weights = self.free[chosen], self.signs[chosen], self.weights[chosen]
-        force = (self.pull[chosen] - penalty[:, None] * signs) * self.spreads[chosen] * free
+        descent = (self.gradient[chosen] - penalty[:, None] * signs) * self.spreads[chosen] * free
         columns = self.columns[order]
         hessian = self._hessian(columns, free)
-        move = np.linalg.solve(hessian, force[..., None])[..., 0]
+        move = np.linalg.solve(hessian, descent[..., None])[..., 0]
 
         # A weight added too early heads the wrong way; settle the others first.
         if (early := (weights == 0) & (move * signs < 0)).any():
             rows = early.any(axis=1)
             hessian[rows] += 1e12 * early[rows][:, None] * np.eye(width)
-            move[rows] = np.linalg.solve(hessian[rows], force[rows][..., None])[..., 0]
+            move[rows] = np.linalg.solve(hessian[rows], descent[rows][..., None])[..., 0]
             move[early] = 0
 
         shift = (move[:, None] @ columns)[:, 0]

@@ -114,10 +114,18 @@ def _score_records(name: str, scored: Scored) -> dict[Entry, Record]:
         gain, p_value = scored.gain(entry)
         seeds = [roc_auc_score(scored.cases.positive, log_odds) for log_odds in by_seed]
         records[entry] = {
-            **{"score": name, "model": entry.model, "features": entry.features},
-            **{"auc": auc.value, "low": auc.low, "high": auc.high},
-            **{"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high},
-            **{"p_value": p_value, "worst_seed": min(seeds), "best_seed": max(seeds)},
+            "score": name,
+            "model": entry.model,
+            "features": entry.features,
+            "auc": auc.value,
+            "low": auc.low,
+            "high": auc.high,
+            "gain": gain.value,
+            "gain_low": gain.low,
+            "gain_high": gain.high,
+            "p_value": p_value,
+            "worst_seed": min(seeds),
+            "best_seed": max(seeds),
         }
     return records
 
@@ -126,10 +134,10 @@ def _score_summaries(
     scored: dict[str, Scored], scores: dict[str, dict[Entry, Record]]
 ) -> list[Summary]:
     def summary(title: str, cell: str, entries: list[Entry], note: str) -> Summary:
-        rows = [
-            [TITLES[e.model], e.features, *(cell.format(**own[e]) for own in scores.values())]
-            for e in entries
-        ]
+        rows = []
+        for entry in entries:
+            cells = [cell.format(**records[entry]) for records in scores.values()]
+            rows.append([TITLES[entry.model], entry.features, *cells])
         return Summary(title, ["Model", "Features", *scored], rows, note)
 
     entries = list(scored[C_SCORE].by_seed)
@@ -188,11 +196,15 @@ def _stability_summary(stability: list[Record], scored: dict[str, Scored]) -> Su
 
 def _case_records(name: str, scored: Scored) -> list[Record]:
     medians = {f"{e.model} ({e.features})": scored.median(e) for e in scored.by_seed}
-    return [
-        {"score": name, "case": case, "label": scored.cases.labels[int(scored.cases.positive[row])]}
-        | {column: log_odds[row] for column, log_odds in medians.items()}
-        for row, case in enumerate(scored.cases.ids)
-    ]
+    cases, records = scored.cases, []
+    for row, case in enumerate(cases.ids):
+        record: Record = {
+            "score": name,
+            "case": case,
+            "label": cases.labels[int(cases.positive[row])],
+        }
+        records.append(record | {column: log_odds[row] for column, log_odds in medians.items()})
+    return records
 
 
 def _curves(scored: Scored) -> list[RocCurve]:

@@ -156,8 +156,13 @@ def _record(cell: _Cell, scored: dict[str, Scored]) -> Record:
     scripted = cell.score == V_SCORE and cell.entry.features == "active"
     note = _COHORT_WIDE.get(cell.entry.model, "") if scripted else ""
     return {
-        **{"model": cell.entry.model, "features": cell.entry.features, "score": cell.score},
-        **{"paper": cell.paper, "ours": auc.value, "low": auc.low, "high": auc.high},
+        "model": cell.entry.model,
+        "features": cell.entry.features,
+        "score": cell.score,
+        "paper": cell.paper,
+        "ours": auc.value,
+        "low": auc.low,
+        "high": auc.high,
         "difference": None if cell.paper is None else auc.value - cell.paper,
         "note": _REMARKS.get(cell.entry, note),
     }
@@ -189,11 +194,13 @@ def _other_draws(cases: Cases, effort: Effort, progress: Progress) -> list[Recor
     distinct, drawn = np.unique([s.support_ for s in selectors], axis=0, return_inverse=True)
     scripts = [partial(run_script, cases, active, effort.seeds) for active in distinct]
     scores = in_parallel(scripts, "Scoring them", effort.jobs, progress)
-    return [
-        {"seed": seed, "active": int(distinct[index].sum())}
-        | {m: roc_auc_score(positive, s) for m, s in zip(_SCRIPTED, scores[index], strict=True)}
-        for seed, index in enumerate(drawn.ravel())
-    ]
+    records = []
+    for seed, index in enumerate(drawn.ravel()):
+        record: Record = {"seed": seed, "active": int(distinct[index].sum())}
+        for model, log_odds in zip(_SCRIPTED, scores[index], strict=True):
+            record[model] = roc_auc_score(positive, log_odds)
+        records.append(record)
+    return records
 
 
 def _draws_summary(seeds: list[Record]) -> Summary:

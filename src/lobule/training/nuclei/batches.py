@@ -8,24 +8,24 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lobule.training.nuclei.fields import SIDE, Field, Plane, sheets_of
+from lobule.training.nuclei.fields import SIDE, Field, Plane, squares_of
 
-CROP = 128  # pixels at 0.5 µm, half as fine as the sheets
+CROP = 128  # pixels at 0.5 µm, half as fine as the squares
 _SHARES = {"outlined": 0.38, "foreground": 0.24, "dotted": 0.38}
 # Optical densities of haematoxylin, eosin and what is left (Ruifrok and Johnston 2001).
 _STAINS = ((0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (-0.33, -0.08, 0.94))
 
 
 class Batches:
-    """Holds all sheets on the device, one below another, so that one call samples a batch."""
+    """Holds all squares on the device, one below another, so that one call samples a batch."""
 
     def __init__(self, fields: list[Field], device: str) -> None:
         kinds = [field.kind for field in fields]
         chances, pixels, planes = [], [], []
         with ThreadPoolExecutor(4) as pool:
-            for kind, sheets in zip(kinds, pool.map(sheets_of, fields), strict=True):
-                for image, targets in sheets:
-                    chances.append(_SHARES[kind] / kinds.count(kind) / len(sheets))
+            for kind, squares in zip(kinds, pool.map(squares_of, fields), strict=True):
+                for image, targets in squares:
+                    chances.append(_SHARES[kind] / kinds.count(kind) / len(squares))
                     pixels.append(torch.from_numpy(image).to(device))
                     planes.append(torch.from_numpy(targets).to(device))
         self._device = device
@@ -41,7 +41,7 @@ class Batches:
     def draw(self, count: int) -> tuple[Tensor, Tensor]:
         """Images from 0 to 1, and their planes, with distances in the images' pixels."""
         forward, backward, centres, tops = self._placements(count)
-        places = _turn(self._grid[None], forward) + centres[:, None, None]
+        places = _transformed(self._grid[None], forward) + centres[:, None, None]
         within = ((places > 0.5) & (places < SIDE - 0.5)).all(-1)[:, None].float()
         rows = (places[..., 1] + tops[:, None, None]) / self._pixels.shape[2]
         grid = torch.stack([places[..., 0] / SIDE, rows], -1) * 2 - 1
@@ -52,11 +52,11 @@ class Batches:
         planes = _sample(self._planes, middles, "nearest") * within
         planes[:, :1] = _sample(self._planes[:, :1], middles, "bilinear")
         to_centre = planes[:, Plane.TO_CENTRE_X : Plane.TO_CENTRE_Y + 1]
-        to_centre[:] = _turn(to_centre.permute(0, 2, 3, 1), backward).permute(0, 3, 1, 2) / 2
+        to_centre[:] = _transformed(to_centre.permute(0, 2, 3, 1), backward).permute(0, 3, 1, 2) / 2
         return images * within + (1 - within), planes
 
     def _placements(self, count: int) -> list[Tensor]:
-        """For each crop, the matrix from it to its sheet, the inverse, and where it lies."""
+        """For each crop, the matrix from it to its square, the inverse, and where it lies."""
         random = self._random
         angle = random.uniform(0, 2 * math.pi, count)
         upright = random.random(count) < 0.25
@@ -93,13 +93,13 @@ class Batches:
         return (images + torch.randn_like(images) * jitter(0.025)).clamp(0, 1)
 
 
-def _turn(vectors: Tensor, matrices: Tensor) -> Tensor:
+def _transformed(vectors: Tensor, matrices: Tensor) -> Tensor:
     matrices = matrices[:, None, None]
     return vectors[..., :1] * matrices[..., 0] + vectors[..., 1:] * matrices[..., 1]
 
 
-def _sample(sheets: Tensor, grid: Tensor, mode: str) -> Tensor:
+def _sample(squares: Tensor, grid: Tensor, mode: str) -> Tensor:
     count, height, width, _ = grid.shape
     flat = grid.reshape(1, count * height, width, 2)
-    sampled = functional.grid_sample(sheets, flat, mode, align_corners=False)
+    sampled = functional.grid_sample(squares, flat, mode, align_corners=False)
     return sampled.reshape(-1, count, height, width).transpose(0, 1).contiguous()

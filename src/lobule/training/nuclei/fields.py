@@ -86,7 +86,7 @@ def folds_of(fields: list[Field]) -> list[int]:
     return [patients.index(field.patient) % FOLDS for field in fields]
 
 
-def sheets_of(field: Field) -> list[tuple[Pixels, Floats]]:
+def squares_of(field: Field) -> list[tuple[Pixels, Floats]]:
     """The field at FINE_MPP with its planes, cut or padded to squares of SIDE pixels."""
     zoom = field.mpp / FINE_MPP
     pixels = cv2.resize(field.read_pixels(), None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
