@@ -16,12 +16,13 @@ test: .venv/installed
 LOWEST := .venv-lowest
 QUICK := tests/test_stored.py tests/test_tables.py tests/slides tests/outlines/test_reading.py \
 	tests/runs/test_listings.py tests/runs/test_sharing.py tests/runs/test_privacy.py \
-	tests/evaluation/test_evaluate.py tests/cafe/test_model.py tests/viewer/test_server.py
+	tests/evaluation/test_validation.py tests/cafe/test_model.py tests/viewer/test_server.py \
+	tests/exchange/test_objects.py
 
 test-lowest: .venv/installed
 	$(BIN)/pip install --quiet uv
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[kfb]'
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[dicom,kfb]'
 	$(BIN)/uv pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/lowest.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/lowest.txt \
 		httpx hypothesis onnx pytest pytest-xdist
