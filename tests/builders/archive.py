@@ -40,6 +40,7 @@ def orthanc(folder, lua="", **settings):
     (folder / "filter.lua").write_text(lua, encoding="utf-8")
     configuration = {
         "HttpPort": port,
+        "HttpBindAddresses": ["127.0.0.1"],  # older releases ignore this
         "RemoteAccessAllowed": False,
         "DicomServerEnabled": False,
         "AuthenticationEnabled": True,
