@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from functools import partial
 
 import psutil
@@ -24,7 +25,9 @@ from builders.runs import (
     with_faults,
 )
 
+from lobule.cohorts import gather_rows
 from lobule.report import read_result
+from lobule.runner.pool import map_slides
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="uses POSIX signals")
 
@@ -58,6 +61,20 @@ def test_a_lone_slide_is_protected_too(run_lobule, slide, out, options, name, ca
     done = run_lobule("diagnose", slide(name), *options, "--timeout", 3, env=with_faults())
     assert done.returncode == 1
     assert cause in rows_of(out)[name]["reason"]
+
+
+def test_a_worker_that_hoards_memory_is_replaced_without_a_word(slide, recwarn):
+    def hoard(row, progress):
+        if row.id == "large":
+            sys.hoarded = b"x" * 400_000_000
+            time.sleep(1.1)  # loky looks once a second
+        return os.getpid()
+
+    rows = gather_rows([slide("small"), slide("large"), slide("next")])
+    processes = {row.id: pid for row, pid in map_slides(hoard, rows, "Hoarding", workers=1)}
+    assert processes["small"] == processes["large"] != processes["next"]
+    assert isinstance(processes["next"], int)
+    assert [str(warning.message) for warning in recwarn] == []
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Telling from sizes and times alone that a result still holds, so that resuming reads no slide."""
+"""Knowing from sizes and times alone that a result still holds, so that resuming reads no slide."""
 
 import json
 import os

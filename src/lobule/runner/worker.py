@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -85,6 +86,8 @@ class Worker:
     def __init__(self, threads: int | None, fork: bool = False) -> None:
         self.threads, self.task_run = threads, ""
         self.patience: float | None = None  # for the slide in hand, once it has been started
+        # loky replaces a process that was idle or has grown by 300 MB, and no slide is lost.
+        warnings.filterwarnings("ignore", "A worker .* while some jobs", module=r"loky\.")
         self._steps, self._sender = multiprocessing.Pipe(duplex=False)
         self._executor = loky.ProcessPoolExecutor(
             max_workers=1,

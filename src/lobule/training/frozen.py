@@ -23,7 +23,7 @@ from lobule.training.targets import AGREES, LESION_SHARE, Targets, balanced
 from lobule.training.workspace import Workspace, load_arrays
 
 PATCHES = 20_000  # in one fit, whatever the size of the cohort
-TELLING_PATCHES = 48  # on which a whole slide's label may rest
+MOST_LESION_PATCHES = 48  # on which a whole slide's label may rest
 ROUNDS = 3
 PENALTY = 0.03
 
@@ -60,18 +60,16 @@ class FrozenRecipe:
         head = None
         quota = max(2, PATCHES // len(split.training))
         for done in range(1, ROUNDS + 1):
-            lessons = [
-                lesson
-                for example in split.training
-                for lesson in self._lessons(example, head, quota)
-            ]
-            points, targets, weights = map(np.concatenate, zip(*lessons, strict=True))
+            samples: list[tuple[Floats, Targets, Floats]] = []
+            for example in split.training:
+                samples += self._samples(example, head, quota)
+            points, targets, weights = map(np.concatenate, zip(*samples, strict=True))
             head = _fit_head(points, targets, weights, head)
             self._progress(f"Fitting the head, {split.name}", done, ROUNDS)
         assert head is not None
         return replace(self._headless, head=head)
 
-    def _lessons(
+    def _samples(
         self, example: Example, head: Head | None, quota: int
     ) -> Iterator[tuple[Floats, Targets, Floats]]:
         """For each label that the slide teaches: embeddings, their targets and their weights."""
@@ -81,7 +79,7 @@ class FrozenRecipe:
             int(target): np.flatnonzero(targets == target) for target in set(targets) - {-1}
         }
         if example.teaches_as_a_whole():
-            chosen[example.target] = _telling(embeddings[:, 0], example.target, head)
+            chosen[example.target] = _patches_showing(embeddings[:, 0], example.target, head)
         random = np.random.default_rng(0)
         for target, rows in chosen.items():
             views = embeddings[random.permutation(rows)[: -(-quota // 2)]]
@@ -90,13 +88,13 @@ class FrozenRecipe:
             yield points, np.full(len(points), target), weights
 
 
-def _telling(embeddings: Floats, target: int, head: Head | None) -> Targets:
+def _patches_showing(embeddings: Floats, target: int, head: Head | None) -> Targets:
     """Every patch of a normal slide is normal; a lesion may be a few patches in thousands."""
     if head is None or target == 0:
         return np.arange(len(embeddings))
     logits = head.logits(embeddings.astype(np.float32))
     odds = np.logaddexp.reduce(logits[:, AGREES[target]], axis=1) - logits[:, 0]
-    count = min(TELLING_PATCHES, max(1, round(LESION_SHARE * len(odds))))
+    count = min(MOST_LESION_PATCHES, max(1, round(LESION_SHARE * len(odds))))
     return np.argsort(-odds)[:count]
 
 
