@@ -18,7 +18,7 @@ WORDINGS = {
         Fibrocystic change. No atypia, DCIS or invasive carcinoma identified.
         Sclerosing adenosis, negative for in situ and invasive carcinoma
         Benign breast tissue; invasive carcinoma is not identified | No tumour seen
-        Fibroadenoma, DCIS not seen | No atypia, fibroadenoma | B2 Fibroadenom, kein Karzinom
+        Fibroadenoma, DCIS not seen | No atypia, fibroadenoma | B2 Fibroadenom
         Left breast, 2 o'clock, core biopsy: fibroadenoma with microcalcifications
         No malignancy, B2 | Non-malignant | Fibroadenoma w/o atypia | T-04000 M-90100
         Benign breast tissue with no evidence of in-situ or invasive malignancy
@@ -26,6 +26,10 @@ WORDINGS = {
         Fibroadenoma; ductal carcinoma in situ (DCIS) not seen | UDH, no solid or cribriform DCIS
         UDH. Invasive high-grade carcinoma is not seen | UDH. No evidence of: DCIS or invasion
         Columnar cell change, no ADH, no DCIS | No evidence of invasive carcinoma; fibroadenoma
+        UDH. ADH, DCIS and invasive carcinoma are not seen | Benign: yes; DCIS: no; invasive: no
+        LEFT BREAST, 10:00, 5 CM FROM NIPPLE: FIBROADENOMA. NEGATIVE FOR ATYPIA AND MALIGNANCY.
+        Right breast: - Fibrocystic changes with calcifications. - No atypia identified.
+        Benign intramammary lymph node | Fibrosis, no residual carcinoma | Block B5: fibroadenoma
     """,
     "ADH": """
         ADH | B3 - ADH | Atypical ductal hyperplasia | M72175 | Fibroadenoma with ADH
@@ -34,6 +38,7 @@ WORDINGS = {
     "LCIS": """
         LCIS | Lobular carcinoma in situ | lobular carcinoma in-situ (LCIS), classic type | 8520/2
         Lobular carcinoma, in situ | In situ lobular carcinoma | LCIS, no invasive carcinoma
+        Lobular in situ carcinoma | Lobular carcinoma - in situ | Lobular carcinoma (in situ)
     """,
     "papilloma": "Intraductal papilloma | 8503/0 | Benign papilloma without atypia | B2 papilloma",
     "radial scar": "Radial scar/complex sclerosing lesion | B3 (radial scar)",
@@ -49,6 +54,7 @@ WORDINGS = {
         Invasive carcinoma: not identified. DCIS: present | DCIS (invasion absent)
         Invasive carcinoma: no; DCIS | DCIS, negative for invasion | B5a - malignant, in situ
         No invasive carcinoma but extensive DCIS | Intraductal carcinoma
+        Mucinous carcinoma in situ | Non-invasive mucinous carcinoma | Ductal carcinoma: in situ
     """,
     "invasive": """
         B5b | IDC NST G2 | ILC | 8500/3 | M-85203 | 85003 | 8500/32 | C50.9 8480/3 | 82711006
@@ -63,6 +69,8 @@ WORDINGS = {
         IDC ER negative | IDC (DCIS not seen) | IDC negative margins | IDC without mucinous features
         IDC ER/PR negative | IDC, ER and PR negative | IDC with necrosis absent | IDC node negative
         Carcinoma NST | Invasive carcinoma with lobular features, tumour size 12 mm
+        No special type carcinoma | IDC, Nottingham grade 2 (3+2+1), 9 mm in greatest dimension
+        ILC, G2, ER+/PR+/HER2- | 1. Left breast: IDC. 2. Left axilla: benign lymph node
     """,
     "malignant": """
         B5 | B5c | Malignant | carcinoma | Lobular carcinoma | 8000/3 | Malignant phyllodes tumour
@@ -83,16 +91,56 @@ WORDINGS = {
 }
 
 
-def listed(name):
-    lines = WORDINGS[name].strip().splitlines()
-    return [report.strip() for line in lines for report in line.split("|")]
+# Each has only known words, or a B category, and a careless reading of it would be wrong.
+TRAPS = {
+    "signs": """
+        Fibroadenoma, DCIS (-) | DCIS; invasion: - | [x] Benign [ ] DCIS | Fibroadenoma, ≠ DCIS
+        DCIS +/- invasion | DCIS ± microinvasion | ADH -> DCIS | ADH-DCIS | Benign. R/O carcinoma
+    """,
+    "alternatives": """
+        B2-3 | B4-B5 | B5a/b | B3/4 | B2 or 3 | Fibroadenoma, or phyllodes tumour
+        Fibroadenoma with calcifications or DCIS
+    """,
+    "reach of a denial": """
+        Fibroadenoma without ADH and ALH | No DCIS and invasive carcinoma is present
+        Fibroadenoma. Negative for: DCIS; invasive carcinoma | Benign - DCIS no - invasive no
+        Fibrosis. DCIS present and invasion not seen | Left no DCIS / right IDC
+        No tubular pattern in the invasive carcinoma | UDH. ADH, DCIS, invasive carcinoma not seen
+        Fibroadenoma. Invasive ca. not seen | Benign breast tissue, clear of malignancy
+    """,
+    "said of a cancer": """
+        Margins negative for carcinoma | Lymph node negative for carcinoma | No other malignancy
+        No residual invasive carcinoma | No lobular carcinoma | No tumour necrosis | Normal ER
+        Fibrosis. ER positive, HER2 3+ | pT1c, scar | Poorly differentiated lesion with fibrosis
+        Adjacent breast tissue is unremarkable
+    """,
+    "words with two meanings": """
+        Fibroadenoma, ca. 12 mm | Benign with Ca++ | Cyst, needle in situ | Fibroadenoma. Lin
+        Biopsy no 3 invasive carcinoma | Carcinoma in situ (LCIS) | LCIS, non-invasive
+        Fat necrosis, IDC 3/21 | Fibroadenoma. Invasive carcinoma: | No epithelium, no malignancy
+    """,
+    "a category that is not the diagnosis": """
+        B1-B4 fibroadenoma | B3: fibroadenoma | B1 angiosarcoma | B2 pending levels | B2 possibly
+        Cannot exclude: B5b | Clinical impression: B5 | B5b IDC ruled out | B5b IDC? | B2 - Karzinom
+        Right: B2. Left: see separate report
+    """,
+}
+
+
+def listed(text):
+    return [report.strip() for line in text.strip().splitlines() for report in line.split("|")]
 
 
 @pytest.mark.parametrize("name", WORDINGS)
 def test_reports_as_laboratories_word_them(name):
-    read = {report: understand(report) for report in listed(name)}
+    read = {report: understand(report) for report in listed(WORDINGS[name])}
     wrong = {report: found for report, found in read.items() if (found and found.name) != name}
     assert wrong == {}
+
+
+@pytest.mark.parametrize("kind", TRAPS)
+def test_nothing_is_guessed(kind):
+    assert [report for report in listed(TRAPS[kind]) if understand(report)] == []
 
 
 def test_a_synoptic_report_over_several_lines():
@@ -101,11 +149,20 @@ def test_a_synoptic_report_over_several_lines():
 
 
 def test_a_line_break_does_not_cut_a_denial_short():
-    for report in ("Fibroadenoma. No evidence of\ninvasive carcinoma", "No DCIS or\ncarcinoma"):
+    for report in (
+        "Fibroadenoma. No evidence of\ninvasive carcinoma",
+        "No DCIS or\ncarcinoma",
+        "FIBROADENOMA\nNO DCIS OR INVASIVE\nCARCINOMA",
+        "Fibroadenoma\nInvasive carcinoma\nnot identified",
+    ):
         assert understand(report).name == "benign"
 
 
-@pytest.mark.parametrize("report", ["", " ", "no " * 100_000, "B2 " + "ductal " * 100_000])
+@pytest.mark.parametrize(
+    "report",
+    ["", " ", "no " * 100_000, "B2 " + "ductal " * 100_000, "ER " + "1" * 4000 + "x"],
+    ids=len,
+)
 def test_nothing_and_too_much_are_unknown(report):
     assert understand(report) is None
 

@@ -64,20 +64,31 @@ _CODES = {
 }
 CODES = {code: meaning for meaning, codes in _CODES.items() for code in codes.split()}
 
-_CARCINOMA = r"(?:(?:adeno)?carcinomas?|cancer|ca)"
+_CANCER = r"(?:(?:adeno)?carcinomas?|cancer)"
+_CARCINOMA = rf"(?:{_CANCER}|ca)"  # alone, `ca` may be calcium or circa
 _TUMOUR = r"(?:tumou?rs?|neoplasm|lesions?)"
 _IN_SITU = r"(?:in ?situ|non ?invasive|non ?infiltrating)"
 _DUCTAL = r"(?:intra ?)?duct(?:al)?"
 _KIND = (
-    r"(?:(?:ductal|duct|lobular|mammary|breast|mixed|and|papillary|micropapillary|solid"
-    r"|cribriform|apocrine|pleomorphic|classic|mucinous|tubular|medullary|metaplastic) ){0,4}"
+    r"(?:(?:ductal|duct|lobular|mammary|breast|mixed|papillary|micropapillary|solid|cribriform"
+    r"|apocrine|pleomorphic|classic|mucinous|tubular|medullary|metaplastic|ductal and lobular"
+    r"|(?:low|intermediate|high) grade) ){0,4}"
 )
+
+# In situ, but not said to be ductal. It means DCIS unless the report speaks of a lobular kind.
+IN_SITU = rf"{_KIND}{_CARCINOMA}[,:]? {_IN_SITU}|{_IN_SITU}(?: {_KIND}{_CARCINOMA}| malignancy)?"
+# Denied in these very words, with no other finding, a cancer leaves the report benign.
+ANY_CANCER = rf"(?:invasive )?(?:{_CANCER}|malignancy|tumou?r)"
 
 # The first pattern that matches at a place wins, so the longer wordings come first.
 DIAGNOSES: tuple[tuple[str, Reported], ...] = (
-    (rf"lobular(?: type)? {_CARCINOMA},? {_IN_SITU}|{_IN_SITU} lobular {_CARCINOMA}|p?lcis", LCIS),
     (
-        rf"(?:{_IN_SITU} )?lobular (?:intra ?epithelial |in situ )?neoplasia(?: in situ)?|lin",
+        rf"(?:classic |pleomorphic )?lobular(?: type)? {_CARCINOMA}[,:]? {_IN_SITU}|p?lcis"
+        rf"|(?:{_IN_SITU} lobular|lobular(?: type)? {_IN_SITU}) {_CARCINOMA}",
+        LCIS,
+    ),
+    (
+        rf"(?:{_IN_SITU} )?lobular (?:intra ?epithelial |in situ )?neoplasia(?: in situ)?",
         Reported("b3", "lobular neoplasia"),
     ),
     (r"atypical lobular hyperplasia|alh", ALH),
@@ -93,27 +104,24 @@ DIAGNOSES: tuple[tuple[str, Reported], ...] = (
     (r"uncertain malignant potential|epithelial atypia|atypical hyperplasia", B3),
     (r"b3 lesion", B3),
     (
-        rf"{_DUCTAL} {_CARCINOMA},? {_IN_SITU}|{_IN_SITU} {_DUCTAL} {_CARCINOMA}"
+        rf"{_DUCTAL} {_CARCINOMA}[,:]? {_IN_SITU}|{_IN_SITU} {_DUCTAL} {_CARCINOMA}"
         rf"|intra ?ductal (?:papillary )?{_CARCINOMA}|dcis",
         DCIS,
     ),
-    (
-        rf"(?:{_CARCINOMA},? {_IN_SITU}|{_IN_SITU}(?: {_CARCINOMA}| malignancy)?)"
-        r"(?![^.;]{0,40}lobular)",
-        DCIS,
-    ),
+    (IN_SITU, DCIS),
     (
         rf"(?:micro ?)?(?:invasive|infiltrating|inv) {_KIND}(?:{_CARCINOMA}|{_TUMOUR}|malignancy)"
-        rf"|{_KIND}{_CARCINOMA}(?: of|,)? (?:no special type|nst)"
+        rf"|{_KIND}{_CARCINOMA}(?: of|,)? (?:no special type|nst)|no special type {_CARCINOMA}"
         rf"|(?:mucinous|colloid|tubular|medullary|metaplastic|adenoid cystic) {_CARCINOMA}"
         r"|(?:micro ?)?invas(?:ive|ion)|idc|ilc|ibc",
         INVASIVE,
     ),
-    (rf"{_KIND}{_CARCINOMA}", MALIGNANT),
+    (rf"{_KIND}{_CANCER}|malignan(?:t|cy)", MALIGNANT),
     (
-        rf"benign(?: {_TUMOUR})?|non ?malignant|non ?neoplastic|pathological benign"
+        rf"benign(?: {_TUMOUR}|(?: intramammary)? lymph node)?|non ?malignant|non ?neoplastic"
+        r"|pathological benign|(?:micro)?cysts?"
         r"|fibro ?adenoma(?:s|ta|toid)?|fibro ?cystic|fcc|udh|(?:sclerosing )?adenosis"
-        r"|(?:tubular|lactating) adenoma|hamartoma|lipoma|fat necrosis|duct ectasia|cysts?"
+        r"|(?:tubular|lactating) adenoma|hamartoma|lipoma|fat necrosis|duct ectasia"
         r"|pseudo ?angiomatous stromal hyperplasia|pash|apocrine (?:metaplasia|change)"
         r"|columnar cell (?:changes?|hyperplasia)|ccc|lactational changes?|mastitis|abscess"
         r"|usual (?:type )?(?:ductal |epithelial )*hyperplasia|hyperplasia,? of usual type"
@@ -130,38 +138,58 @@ WARNINGS: tuple[tuple[str, Reported], ...] = (
 )
 
 # What a report may affirm or deny without changing its diagnosis.
-DETAILS = (
+DETAILS = r"(?:micro ?)?calc(?:ification)?s?|necrosis|inflammation|hyperplasia"
+
+# The next three are said of cancers. In a report that affirms none, something was misread.
+_RECEPTOR = (
+    r"(?:er|pg?r|her ?2(?: neu)?|ki ?67|(?:o?estrogen|progesterone|hormone) receptors?|e cadherin)"
+)
+_MARGINS = r"(?:margins?|(?:lymph )?nodes?)"
+CANCER_RESULTS = (
+    rf"{_RECEPTOR}(?:(?:/| and ){_RECEPTOR}){{0,3}}"
+    r"(?:[ :(]*(?:pos(?:itive)?|neg(?:ative)?(?! for)|allred|score|\d++(?:/8|%)?|[-+])\)?){1,6}"
+    rf"|{_MARGINS}[ :]+(?:are )?(?:negative|positive|clear|free)(?! for| of)"
+    rf"|(?:negative|positive|clear) {_MARGINS}|triple negative|tnbc|luminal [ab]"
+    r"|p?t(?:is|[1-4](?:[a-d]|mi)?)|c50(?:\.\d)?"
+)
+CANCER_DETAILS = (
     r"(?:lympho ?vascular|angio ?lymphatic|lymphatic|vascular|perineural)(?: space)? invasion|lvi"
-    r"|(?:micro ?)?calcifications?|(?:comedo ?)?necrosis|inflammation|margins?|(?:lymph )?nodes?"
-    r"|er|pg?r|her ?2(?: neu)?|ki ?67|(?:o?estrogen|progesterone|hormone) receptors?|e cadherin"
+    rf"|comedo ?necrosis|{_MARGINS}|{_RECEPTOR}"
+)
+CANCER_ADJECTIVES = (
+    r"(?:low|intermediate|high)(?: to (?:intermediate|high))?(?: nuclear)? grade|hg|ig|lg|comedo"
+    r"|(?:grade|gr|g):? ?(?:[1-3](?:/3)?|i{1,3})|[1-3]\+[1-3]\+[1-3]"
+    r"|(?:well|moderately|poorly) differentiated"
+    r"|(?:of )?no special type|nst"
 )
 
-# Words that qualify a diagnosis, and never change it.
-QUALIFIERS = (
-    r"(?:of )?no special type|not otherwise specified|triple negative|luminal [ab]"
-    r"|(?:previous |prior )?biopsy site|(?:block|slide|part|specimen) [a-z]\d{0,2}"
-    r"|consistent with|in keeping with|o clock|h&e"
-    r"|(?:er|pg?r|her ?2) ?[0-8]{1,2}(?: ?/ ?8)?|g[1-3]|i{1,3}|[a-f]|p?t(?:is|[1-4](?:[a-d]|mi)?)"
-    r"|c50(?:\.\d)?|t ?04\d{3}|p1? ?\d{4,5}"
-    r"|(?:[1-9]\d{0,2}(?:\.\d+)?|0\.\d+)(?: ?/ ?\d{1,2})?(?:mm|cm|g)?"
-)
-_PLAIN_WORDS = """
-    an the of in at on to is are was were has there this these any all both some other only also
-    evidence sign signs seen identified present noted detected found observed positive pos shows
-    show showing including includes component components focus foci focal focally multifocal
-    extensive small large minor multiple single scattered patchy prominent marked mild moderate
-    florid residual definite significant diagnosis final category code result report snomed icd o
-    left right l r lt rt bilateral upper lower inner outer quadrant uoq uiq loq liq central medial
-    lateral retroareolar subareolar breast mammary tissue tissues parenchyma stroma stromal
-    epithelium epithelial duct ducts ductal lobule lobules lobular fat fatty adipose fibrofatty
-    fibroadipose fibrous fibroglandular glandular core cores needle biopsy biopsies bx ncb cnb vab
-    vacuum assisted ultrasound stereotactic guided excision specimen sample sections lesion lesions
-    change changes disease feature features type types subtype pattern patterns variant grade gr
-    low intermediate high hg ig lg nuclear histologic histological provisional nottingham score
-    allred well moderately poorly differentiated nst nos solid cribriform comedo papillary
-    micropapillary apocrine mucinous tubular classic classical pleomorphic mixed myxoid hyalinised
-    hyalinized sclerotic sclerosed simple complex juvenile usual hyperplasia proliferative
-    nonproliferative chronic acute granulomatous periductal reactive dense associated background
-    adjacent size measuring mm cm x clear
+# Words that qualify a finding, and may stand between it and a `no`.
+ADJECTIVES = """
+    any some only also focal focally multifocal extensive small large minor multiple single
+    scattered patchy prominent marked mild moderate florid residual definite significant stromal
+    epithelial ductal lobular component components focus foci lesion lesions change changes disease
+    feature features type types subtype pattern patterns variant nuclear histologic histological
+    provisional nottingham nos solid cribriform papillary micropapillary apocrine mucinous tubular
+    classic classical pleomorphic mixed myxoid hyalinised hyalinized sclerotic sclerosed simple
+    complex juvenile usual proliferative nonproliferative chronic acute granulomatous periductal
+    reactive dense associated luminal coarse fibroepithelial
 """
-PLAIN_WORDS = frozenset(_PLAIN_WORDS.split())
+
+# Words for the place and the specimen, and the like. They end whatever a `no` denies.
+SETTING_PHRASES = (
+    r"not otherwise specified|(?:previous |prior )?biopsy site|consistent with|in keeping with|h&e"
+    r"|(?:background|adjacent|surrounding)(?: breast)?(?: tissue)?(?: is)? (?:normal|unremarkable)"
+    r"|(?:block|slide|part|specimen|core) (?:[a-z]\d{0,2}|\d{1,2})|(?:[a-f]|\d{1,2})(?=[.:)] )"
+    r"|\d{1,2}(?::\d\d)? ?o ?clock|icd o(?: 3)?|t ?04\d{3}|p1? ?\d{4,5}|x ?\d|[1-9] cores?"
+    r"|\d{1,2}:[03]0|from (?:the )?nipple|(?:greatest|maximum) (?:dimension|extent)"
+    r"|(?:at least )?(?:[1-9]\d{0,2}(?:\.\d+)?|0\.\d+) ?(?:mm|cm|g)"
+)
+SETTING = """
+    a an the of in at on is are was were has there this these all both evidence shows show showing
+    diagnosis final category code result report snomed left right l r lt rt bilateral upper lower
+    inner outer quadrant uoq uiq loq liq central medial lateral retroareolar subareolar breast
+    mammary tissue tissues parenchyma stroma epithelium duct ducts lobule lobules fat fatty adipose
+    fibrofatty fibroadipose fibrous fibroglandular glandular core cores needle biopsy biopsies bx
+    ncb cnb vab vacuum assisted ultrasound stereotactic guided excision specimen sample sections
+    background adjacent size measuring fragment fragments material wall axilla axillary
+"""
