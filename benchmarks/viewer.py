@@ -48,9 +48,10 @@ SCROLL_AND_SEARCH = """() => {
         document.body.offsetHeight;
         return performance.now() - start;
     };
-    const [scroller, search] = ['scroller', 'search'].map(id => document.getElementById(id));
+    const [scroller, search, filters] = ['scroller', 'search', 'filters']
+        .map(id => document.getElementById(id));
     const scroll = () => { scroller.scrollTop += 5000; scroller.onscroll(); };
-    const type = (text) => () => { search.value = text; search.oninput(); };
+    const type = (text) => () => { search.value = text; filters.oninput(); };
     const scrolls = Array.from({length: 50}, () => timed(scroll));
     return [scrolls, ['s', '1', '12', ''].map(type).map(timed)];
 }"""

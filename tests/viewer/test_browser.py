@@ -126,7 +126,7 @@ def test_layers_lesions_patches_and_links(page, out, start_viewer):
         assert pixels[pixels.shape[0] // 2, pixels.shape[1] // 2] == pytest.approx(colour, abs=25)
 
     page.keyboard.type("nn")
-    expect(page.locator("#lesions .selected")).to_contain_text("Benign lesion")
+    expect(page.locator("#lesions .selected .named")).to_have_text("Benign")
     eventually(lambda: centre_is((0, 255, 255)))
     page.keyboard.down("Space")
     eventually(lambda: centre_is(PALE))
@@ -139,6 +139,7 @@ def test_layers_lesions_patches_and_links(page, out, start_viewer):
     page.keyboard.press("p")
     expect(page).to_have_url(re.compile(r"x=750\.0&y=350\.0&width="))
     page.locator("#stage").click()
+    expect(page.locator("#patch .opinion")).to_have_text("Cancer 94%Invasive carcinoma")
     expect(page.locator("#patch .figure")).to_have_text(["3%", "3%", "3%", "91%"])
     expect(page.locator("#patch")).to_contain_text("needs the model that made this result")
 
@@ -285,11 +286,14 @@ def test_a_case_is_found_gone_through_and_answered(page, cases, start_viewer):
 
 
 def test_the_worklist_is_filtered_by_the_tables_columns(page, out, slides, start_viewer):
-    listed = zip(sorted(slides.iterdir()), ["Lind", "Okafor", "Lind"], strict=True)
-    write_table(out / "cohort.csv", ["slide", "pathologist"], listed)
+    dates = ["2026-01-05", "2026-01-12", "2026-02-02"]
+    listed = zip(sorted(slides.iterdir()), ["Lind", "Okafor", "Lind"], dates, strict=True)
+    write_table(out / "cohort.csv", ["slide", "pathologist", "signed out"], listed)
     page.goto(start_viewer(out).url)
     page.get_by_label("pathologist").select_option("Lind")
     expect(ids(page)).to_have_text(["c-missed", "a-agreed"])
+    page.get_by_label("signed out").select_option("2026-01")
+    expect(ids(page)).to_have_text(["a-agreed"])
 
 
 def test_unread_tissue_is_hatched_and_numbers_leave_lesions_clear(page, out, start_viewer):
@@ -313,6 +317,26 @@ def test_unread_tissue_is_hatched_and_numbers_leave_lesions_clear(page, out, sta
     page.check("#show-outlines")
     assert dark()[: top - 5].sum() > 150
     assert not dark()[top + 4 : bottom - 4, left + 4 : right - 4].any()
+
+
+def test_a_number_hides_no_neighbouring_lesion(page, out, slides, start_viewer):
+    store_slide(out, slides / "c-missed.svs", "invasive", {(3, 7): "dcis", (2, 7): "invasive"})
+    open_slide(page, start_viewer(out), "c-missed&x=750&y=350&width=4000")
+    page.add_style_tag(content=FLOATING + "#tiles { opacity: 0 }")
+    page.uncheck("#show-outlines")
+    red, green, _ = stage(page).transpose(2, 0, 1)
+    left, top, right, bottom = box_of(red - green > 40)
+    page.check("#show-outlines")
+    dark = np.abs(stage(page) - (29, 22, 38)).sum(axis=2) < 60
+    assert dark.sum() > 300  # both numbers
+    assert not dark[top + 3 : bottom - 3, left + 3 : right - 3].any()
+
+
+def test_a_patch_is_called_cancer_or_not_first(page, out, start_viewer):
+    page.goto(start_viewer(out).url)
+    patches = [[0.4, 0.1, 0.3, 0.2], [0.1, 0.35, 0.25, 0.3], [0.25, 0.3, 0.45, 0], [1, 0, 0, 0]]
+    script = "async (patches) => patches.map((await import('./static/words.js')).callOf)"
+    assert page.evaluate(script, patches) == [2, 3, 1, 0]
 
 
 def test_a_double_click_saves_once(page, out, start_viewer):

@@ -8,6 +8,8 @@ let offered = "";
 
 const menus = () => [...$("by-columns").children];
 const plain = (text) => text.normalize().toLowerCase();
+// Dates go by month, as on the audit's page.
+const choiceOf = (cell) => cell.replace(/^(\d{4}-\d\d)-\d\d(?:[ T][\d:.]+)?$/, "$1");
 
 export function clear() {
   for (const control of [$("search"), $("by-diagnosis"), $("by-status"), ...menus()]) control.value = "";
@@ -17,7 +19,7 @@ export function clear() {
 export function offer(rows) {
   const values = new Map();
   for (const { columns } of rows) {
-    for (const header in columns) values.set(header, (values.get(header) ?? new Set()).add(columns[header]));
+    for (const header in columns) values.set(header, (values.get(header) ?? new Set()).add(choiceOf(columns[header])));
   }
   const naturally = new Intl.Collator(undefined, { numeric: true }).compare;
   const few = [...values]
@@ -43,7 +45,7 @@ export function matcher() {
     (!diagnosis || row.diagnosis === diagnosis) &&
     (!status || row.status === status) &&
     !(unreviewed && row.reviewed) &&
-    cells.every(([header, cell]) => row.columns[header] === cell) &&
+    cells.every(([header, cell]) => choiceOf(row.columns[header] ?? "") === cell) &&
     words.every((word) => searchText(row).includes(word));
 }
 

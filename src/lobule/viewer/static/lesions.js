@@ -17,8 +17,8 @@ export function show(next) {
   if (next?.id !== slide?.id) [selected, allListed] = [null, false];
   slide = next;
   const lesions = slide?.lesions ?? [];
-  const drawn = lesions.map(({ key, number, earlier, rings, review, diagnosis }) => ({
-    key, number, earlier, path: overlay.pathOf(rings), edges: edgesOf(rings),
+  const drawn = lesions.map(({ key, number, earlier, box, rings, review, diagnosis }) => ({
+    key, number, earlier, box, path: overlay.pathOf(rings), edges: edgesOf(rings),
     reviewed: review?.diagnosis, diagnosis: review?.diagnosis ?? diagnosis,
   }));
   overlay.update({ lesions: drawn, selected });
@@ -77,7 +77,7 @@ function item(lesion) {
     el("button.lesion", { onclick: () => select(lesion) },
       el("span.rank", String(lesion.number ?? "–")),
       el("span.stack",
-        named(lesion.diagnosis),
+        named(lesion.diagnosis, SHORT),
         lesion.earlier && el("span.muted", "From an earlier run"),
         given && el("span.verdict", verdict)),
       el("span.figure", lesion.size_mm !== null && length(lesion.size_mm)),

@@ -6,6 +6,7 @@ import { INK, layers } from "./layers.js";
 const MOST_NUMBERED = 8;
 const MARKER_RADIUS = 10;
 const MARKER_GAP = 7;
+const SMALL_LESION = 6; // in a marker's radii
 
 /** Each number stands just outside its lesion, on a stalk, and yields to a more suspicious one. */
 export function drawNumbers(context, { x, y, zoom }, { lesions, selected }) {
@@ -14,6 +15,11 @@ export function drawNumbers(context, { x, y, zoom }, { lesions, selected }) {
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.setLineDash([]);
   Object.assign(context, { font: "bold 12px sans-serif", textAlign: "center", textBaseline: "middle", lineWidth: 1.5 });
+  const drawn = lesions.filter(({ diagnosis }) => layers[diagnosis]);
+  const hidesLesion = ([left, top]) => {
+    const centre = [x + left / zoom, y + top / zoom];
+    return drawn.some((lesion) => isCovered(lesion, centre, MARKER_RADIUS / zoom));
+  };
   for (const { key, number, diagnosis, edges } of lesions) {
     const wanted = key === selected || (number <= MOST_NUMBERED && layers[diagnosis]);
     if (!number || !wanted) continue;
@@ -21,7 +27,9 @@ export function drawNumbers(context, { x, y, zoom }, { lesions, selected }) {
       const foot = [(point[0] - x) * zoom, (point[1] - y) * zoom];
       return { foot, centre: [foot[0] + right * reach, foot[1] + down * reach] };
     });
-    const place = places.find(({ centre }) => isOnStage(centre) && placed.every((other) => distance(centre, other) > 2 * MARKER_RADIUS));
+    const free = places.filter(({ centre }) => isOnStage(centre) && placed.every((other) => distance(centre, other) > 2 * MARKER_RADIUS));
+    // A small neighbour may lie at every place. Then only the chosen lesion keeps its number.
+    const place = free.find(({ centre }) => !hidesLesion(centre)) ?? (key === selected && free[0]);
     if (!place) continue;
     placed.push(place.centre);
     drawMarker(context, place, String(number));
@@ -29,6 +37,12 @@ export function drawNumbers(context, { x, y, zoom }, { lesions, selected }) {
 }
 
 const distance = (one, other) => Math.hypot(one[0] - other[0], one[1] - other[1]);
+
+/** Whether a disc would cover a good part of a lesion. On a large one, it hides next to nothing. */
+function isCovered({ box: [left, top, width, height] }, [x, y], radius) {
+  const nearest = [Math.min(Math.max(x, left), left + width), Math.min(Math.max(y, top), top + height)];
+  return Math.max(width, height) < SMALL_LESION * radius && distance(nearest, [x, y]) < radius;
+}
 
 function isOnStage([left, top]) {
   const { clientWidth, clientHeight } = $("overlay");

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { $, el, fill } from "./dom.js";
 import * as overlay from "./overlay.js";
-import { DIAGNOSES, SHORT, bars, callOf } from "./words.js";
+import { DIAGNOSES, SHORT, bars, callOf, named, percent } from "./words.js";
 
 let asked = 0;
 
@@ -25,8 +25,9 @@ export function inspect({ id, heatmap }, { x, y }) {
   const heading = el("h2", `Patch of ${Math.round(size)} µm`,
     el("button.quiet.close", { onclick: close, ariaLabel: "Close", title: "Close (Esc)" }, "×"));
   if (probabilities) {
-    const likeliest = DIAGNOSES[callOf(probabilities)];
-    fill($("patch"), heading, bars(probabilities), attention({ slide: id, row, column }, likeliest));
+    const call = DIAGNOSES[callOf(probabilities)];
+    const cancer = el("p.opinion", `Cancer ${percent(probabilities[2] + probabilities[3])}`, named(call));
+    fill($("patch"), heading, cancer, bars(probabilities), attention({ slide: id, row, column }, call));
   } else {
     fill($("patch"), heading, el("p.muted", "The model did not read this patch: it is glass, or was left out as ink, blur, a fold or damage."));
   }
@@ -34,10 +35,10 @@ export function inspect({ id, heatmap }, { x, y }) {
   $("patch").scrollIntoView({ block: "nearest" });
 }
 
-function attention(patch, likeliest) {
+function attention(patch, call) {
   const pictures = el("div.attention");
   const choice = el("select", { ariaLabel: "The diagnosis to explain", onchange: () => load(choice.value) },
-    DIAGNOSES.map((name) => el("option", { value: name, selected: name === likeliest }, SHORT[name])));
+    DIAGNOSES.map((name) => el("option", { value: name, selected: name === call }, SHORT[name])));
 
   async function load(diagnosis) {
     const ticket = ++asked;
@@ -49,6 +50,6 @@ function attention(patch, likeliest) {
     if (ticket === asked) fill(pictures, content).ariaBusy = "false";
   }
 
-  load(likeliest);
+  load(call);
   return [el("label.explain", "Grad-CAM: the evidence for", choice), pictures];
 }

@@ -30,7 +30,7 @@ export const GROUPS = {
 
 /** The index of a patch's diagnosis: cancer or not first, then the likelier of that pair. */
 export function callOf([normal, benign, dcis, invasive]) {
-  if (dcis + invasive > normal + benign) return invasive > dcis ? 3 : 2;
+  if (dcis + invasive >= 0.5) return invasive > dcis ? 3 : 2;
   return benign > normal ? 1 : 0;
 }
 
@@ -49,7 +49,7 @@ export const counted = (number, noun) => `${count(number)} ${noun}${number === 1
 export const length = (mm) => (mm < 0.05 ? "<0.1 mm" : `${mm.toFixed(1)} mm`);
 
 export const dot = (diagnosis) => el(`span.dot.${diagnosis}`);
-export const named = (diagnosis) => el("span.named", dot(diagnosis), TITLES[diagnosis]);
+export const named = (diagnosis, titles = TITLES) => el("span.named", dot(diagnosis), titles[diagnosis]);
 /** A report in its own words, with the colour of what they were taken to mean. */
 export const asReported = ({ report, reported }) =>
   el("span.named", { title: reported ? `${report}\nTaken as: ${TITLES[reported]}` : report },
