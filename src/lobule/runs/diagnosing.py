@@ -27,6 +27,8 @@ from lobule.store.files import writing
 from lobule.store.formats import Json, printable, revised
 from lobule.store.receipts import DIAGNOSE, SUMMARY_COLUMNS, Cells
 
+_VERSION = version("lobule")  # looking it up takes milliseconds
+
 
 @dataclass(frozen=True)
 class Diagnose(SlideCommand[Result]):
@@ -104,7 +106,7 @@ class Diagnose(SlideCommand[Result]):
             mpp=row.mpp,
             second_opinion=self.second_opinion,
             model=printable(str(self.model)) if self.model else None,
-            version=version("lobule"),
+            version=_VERSION,
         )
         if fingerprint:
             noted["fingerprint"] = fingerprint

@@ -46,23 +46,24 @@ class PlainImage(Pyramid):
         unused_alpha = image.mode == "RGBA" and image.getchannel("A").getbbox() is None
         self._image = image.convert("RGB") if unused_alpha else image
         is_small = image.width * image.height <= _CONVERTED_AT_ONCE
-        self._pixels = self._convert(0, 0, *image.size) if is_small else None
+        self._pixels = _as_rgb(self._image) if is_small else None
 
     def read(self, level: int, x: int, y: int, width: int, height: int) -> Pixels:
         if self._pixels is None:
-            return self._convert(x, y, width, height)
+            return _as_rgb(self._image.crop((x, y, x + width, y + height)))
         return self._pixels[y : y + height, x : x + width]
 
-    def _convert(self, x: int, y: int, width: int, height: int) -> Pixels:
-        part = self._image.crop((x, y, x + width, y + height))
-        if part.has_transparency_data:
-            return on_glass(np.asarray(part.convert("RGBA")))
-        if part.mode == "I;16":
-            part = Image.fromarray((np.asarray(part) >> 8).astype(np.uint8))
-        return np.asarray(part if part.mode == "RGB" else part.convert("RGB"))
-
     def close(self) -> None:
+        self._pixels = None
         self._image.close()
+
+
+def _as_rgb(image: Image.Image) -> Pixels:
+    if image.has_transparency_data:
+        return on_glass(np.asarray(image.convert("RGBA")))
+    if image.mode == "I;16":
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def is_plain(header: bytes) -> bool:
