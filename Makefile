@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 # What the tests install. With EXTRAS=test,dicom,kfb,cluster,train they also cover the PyTorch recipes.
 EXTRAS ?= test,dicom,kfb,cluster
+# Each core has a process of tests, so a library's own threads would only wait on each other.
+PARALLEL := OMP_NUM_THREADS=1 PYTEST_ADDOPTS='--numprocesses auto --maxprocesses 4 --dist loadfile'
 
 .PHONY: demo docs test test-lowest lint
 
@@ -10,7 +12,8 @@ demo: .venv/installed
 
 test: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[$(EXTRAS)]'
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/python -m compileall -q src
+	$(PARALLEL) $(BIN)/pytest
 
 # The quick tests, with the lowest version of each dependency that pyproject.toml allows.
 LOWEST := .venv-lowest
@@ -26,7 +29,7 @@ test-lowest: .venv/installed
 	$(BIN)/uv pip freeze --quiet --python $(LOWEST) --exclude-editable > $(LOWEST)/lowest.txt
 	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/lowest.txt \
 		httpx hypothesis onnx pytest pytest-xdist
-	$(LOWEST)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(QUICK)
+	$(PARALLEL) $(LOWEST)/bin/pytest $(QUICK)
 
 lint: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[lint,dicom,kfb,cluster,train]'
