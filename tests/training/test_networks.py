@@ -1,6 +1,7 @@
 """The recipes that need PyTorch."""
 
 import os
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -26,12 +27,12 @@ from lobule.training.network import fit as fitting
 from lobule.training.network.encoders import Encoder, PatchNetwork
 from lobule.training.network.export import export_encoder, export_head
 from lobule.training.network.fit import Schedule, fit
-from lobule.training.network.lesson import Lesson
+from lobule.training.network.loss import BatchSettings
 from lobule.training.network.pretrained import load_encoder
-from lobule.training.network.sampling import Region, Sampler
+from lobule.training.network.sampling import UNVARIED, Region, Sampler, Variety
 
 COLOURS = np.array([(230, 230, 230), (60, 200, 60), (200, 60, 60), (60, 60, 200)], np.uint8)
-PLAIN = Lesson(bags=8, windows=2, augmentation=0.0)
+PLAIN = BatchSettings(bags=8, windows=2, augmentation=0.0)
 
 
 @pytest.fixture(autouse=True)
@@ -70,7 +71,7 @@ def sampler(tmp_path):
         for target in range(4)
         for n in range(6)
     ]
-    return Sampler(regions, 1.0, 16, 4, 1.0)
+    return Sampler(regions, Optics(1.0, 16, 4), UNVARIED)
 
 
 def test_a_slides_label_teaches_its_lesion_and_not_its_normal_tissue(sampler):
@@ -81,7 +82,8 @@ def test_a_slides_label_teaches_its_lesion_and_not_its_normal_tissue(sampler):
 
 def test_outlines_stay_on_their_pixels_as_windows_turn(tmp_path):
     calls = np.kron(np.array([[0, 1], [2, 3]]), np.ones((6, 6), int))
-    outlined = Sampler([region(tmp_path / "a.png", 0, 1, calls, True)], 1.0, 16, 4, 1.2)
+    regions = [region(tmp_path / "a.png", 0, 1, calls, True)]
+    outlined = Sampler(regions, Optics(1.0, 16, 4), replace(UNVARIED, zoom=1.2))
     batch = outlined.draw(50, 1, np.random.default_rng(0))
     known = batch.patch_targets >= 0
     centres = batch.pixels[:, :, 2::4, 2::4][known].astype(int)
@@ -90,9 +92,24 @@ def test_outlines_stay_on_their_pixels_as_windows_turn(tmp_path):
     assert np.mean(nearest == batch.patch_targets[known]) > 0.9
 
 
+@pytest.mark.parametrize(
+    ("nuclei_per_mm2", "edges", "bare"), [(0, 0, 1), (3000, 0, 0), (3000, 1, 0.3)]
+)
+def test_patches_without_nuclei_are_marked_bare(tmp_path, nuclei_per_mm2, edges, bare):
+    pixels = draw_tissue(300, 300, mpp=2.0, nuclei_per_mm2=nuclei_per_mm2)
+    regions = [Region(write_image(tmp_path / "a.png", pixels), 2.0, 0, 3, 1.0)]
+    sampler = Sampler(regions, Optics(2.0, 224, 4), Variety(edges=edges))
+    batch = sampler.draw(10, 1, np.random.default_rng(0))
+    assert batch.bare.mean() == pytest.approx(bare, abs=0.15)
+
+
 def test_a_resumed_run_ends_where_an_unbroken_one_does(sampler, tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "CHECKPOINT_SECONDS", 0)
-    schedule, whole, resumed = Schedule(8, 0.01, Lesson(4, 2)), tiny_network(), tiny_network()
+    schedule, whole, resumed = (
+        Schedule(8, 0.01, BatchSettings(4, 2)),
+        tiny_network(),
+        tiny_network(),
+    )
     fit(whole, sampler, schedule)
     sampler.evidence[:] = 1
 
@@ -144,6 +161,7 @@ def test_an_exported_transformer_skims_as_pytorch_does(skim):
     torch.manual_seed(0)
     body = VisionTransformer(32, 8, embed_dim=32, depth=1, num_heads=2, reg_tokens=2)
     encoder, pixels = Encoder(body, [0.5] * 3, [0.5] * 3, 32).eval(), draw_tissue(32, 32)
+    encoder.with_class_token = True
     exported = OnnxEncoder(export_encoder(encoder, Optics(1.0, 32, 2, skims=True), [pixels]))
     seen = torch.tensor([[True, False] * 2, [False, True] * 2] * 2) if skim else None
     theirs = encoder(torch.from_numpy(pixels).permute(2, 0, 1)[None] / 255, seen)[0].detach()
@@ -156,7 +174,7 @@ def test_an_exported_transformer_skims_as_pytorch_does(skim):
 )
 def test_finetune_makes_a_model_that_diagnoses(tmp_path, monkeypatch, name, options):
     pretrained(name)
-    monkeypatch.setattr(finetune, "LESSON", Lesson(bags=2, windows=1))
+    monkeypatch.setattr(finetune, "BATCH", BatchSettings(bags=2, windows=1))
     cohort = write_cohort(tmp_path / "slides", each=2, side=200)
     report = lobule.train(cohort, tmp_path / "model", "finetune", encoder=name, **options)
     assert report["cohort"]["scored"] == 8

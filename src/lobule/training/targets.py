@@ -9,11 +9,14 @@ from lobule.labels import DIAGNOSES, Label, diagnoses_meant_by
 Targets = NDArray[np.integer]
 
 LABELS: tuple[Label, ...] = (*DIAGNOSES, "malignant")
-UNLABELLED = -1
+NORMAL, UNLABELLED = 0, -1
 LESION_SHARE = 0.3  # of a field, on which its label rests; the rest may be stroma and fat
-# Row i says which diagnoses agree with label i; the last row serves UNLABELLED.
+# Row i says which diagnoses agree with target i.
 AGREES = np.array(
-    [[name in diagnoses_meant_by(label) for name in DIAGNOSES] for label in LABELS] + [[True] * 4]
+    [
+        *([name in diagnoses_meant_by(label) for name in DIAGNOSES] for label in LABELS),
+        [True, True, True, True],  # UNLABELLED
+    ]
 )
 
 

@@ -9,7 +9,7 @@ from lobule.training.stains import AMOUNT_SPREAD, HUE_SPREAD, STAINS
 
 def augment(bags: Tensor, strength: float) -> Tensor:
     """Vary (bags, windows, 3, side, side) pixels in 0-1; a bag's windows change together."""
-    bags = _restain(_add_glass(bags), strength)
+    bags = _restain(bags, strength)
     bags = _borrow_colours(bags, 0.3 * min(strength, 1))
     return _refocus(_relight(bags, strength), strength).clamp(0, 1)
 
@@ -20,15 +20,6 @@ def _spread(bags: Tensor, width: float, channels: int = 1) -> Tensor:
 
 def _sometimes(bags: Tensor, chance: float) -> Tensor:
     return torch.rand(len(bags), 1, 1, 1, 1, device=bags.device) < chance
-
-
-def _add_glass(bags: Tensor) -> Tensor:
-    """Fields seldom show the edge of the tissue, and slides always do."""
-    count, windows, _, side, _ = bags.shape
-    angle, reach, chance = torch.rand(3, count, windows, 1, 1, 1, device=bags.device)
-    axis = torch.linspace(-1, 1, side, device=bags.device)
-    depth = axis * (angle * 2 * torch.pi).cos() + axis[:, None] * (angle * 2 * torch.pi).sin()
-    return torch.where((depth > reach) & (chance < 0.15), 0.95, bags)
 
 
 def _restain(bags: Tensor, strength: float) -> Tensor:

@@ -19,6 +19,7 @@ class Encoder(nn.Module):
         self.body: Any = body
         self.side = side
         self.skims = False  # train a timm transformer on half its tokens, in under half the time
+        self.with_class_token = False  # append it to each of a timm transformer's other tokens
         self.register_buffer("mean", torch.tensor(mean).view(1, 3, 1, 1))
         self.register_buffer("deviation", torch.tensor(deviation).view(1, 3, 1, 1))
 
@@ -41,7 +42,7 @@ class Encoder(nn.Module):
         if features.ndim == 3:
             # A transformer's class and register tokens come before its square of patch tokens.
             rows = int(int(features.shape[1]) ** 0.5)
-            return _as_map(features[:, -rows * rows :])
+            return self._as_map(features[:, -rows * rows :], features[:, :1])
         if getattr(self.body, "output_fmt", None) == "NHWC":
             return features.permute(0, 3, 1, 2)
         return features
@@ -52,14 +53,17 @@ class Encoder(nn.Module):
         tokens = body.norm_pre(body._pos_embed(body.patch_embed(normalised)))
         prefix, count = body.num_prefix_tokens, body.patch_embed.num_patches
         seen = torch.cat([tokens[:, :prefix], tokens[:, prefix + kept]], dim=1)
-        seen = body.norm(body.blocks(seen))[:, prefix:]
+        seen = body.norm(body.blocks(seen))
         features: Tensor = torch.zeros_like(tokens[:, prefix:], dtype=seen.dtype)
-        return _as_map(features.index_copy(1, kept, seen * (count / kept.shape[0])))
+        features = features.index_copy(1, kept, seen[:, prefix:] * (count / kept.shape[0]))
+        return self._as_map(features, seen[:, :1])
 
-
-def _as_map(tokens: Tensor) -> Tensor:
-    rows = int(int(tokens.shape[1]) ** 0.5)
-    return torch.unflatten(tokens.transpose(1, 2), 2, (rows, rows))
+    def _as_map(self, tokens: Tensor, class_token: Tensor) -> Tensor:
+        """The class token knows what kind of lesion a window holds, and the others where."""
+        if self.with_class_token:
+            tokens = torch.cat([tokens, class_token.expand_as(tokens)], dim=-1)
+        rows = int(int(tokens.shape[1]) ** 0.5)
+        return torch.unflatten(tokens.transpose(1, 2), 2, (rows, rows))
 
 
 class PatchNetwork(nn.Module):

@@ -17,21 +17,22 @@ from lobule.training.frozen import FrozenRecipe
 from lobule.training.network.encoders import Encoder, PatchNetwork
 from lobule.training.network.export import export_encoder
 from lobule.training.network.fit import Schedule
-from lobule.training.network.lesson import Lesson
+from lobule.training.network.loss import BatchSettings
 from lobule.training.network.pretrained import load_encoder
-from lobule.training.network.trainer import Course, Trainer, real_windows
+from lobule.training.network.sampling import Variety
+from lobule.training.network.trainer import Trainer, TrainingPlan, real_windows
 from lobule.training.options import Options
 from lobule.training.recipe import Split, cross_validation
 from lobule.training.workspace import Workspace
 
 ENCODER, SIDE = "vit_small_patch14_reg4_dinov2.lvd142m", 224
-WINDOW_UM, PATCH_UM = 410, 102
+WINDOW_UM, PATCH_UM = 448, 112
 EPOCHS, LEAST_STEPS, MOST_STEPS, LAST_LONGER = 5, 450, 20_000, 2
 # One window of a field usually shows its diagnosis; one window of a whole slide seldom does.
-LESSON, SLIDE_LESSON = Lesson(), Lesson(bags=6, windows=3)
-TRANSFORMER = Schedule(LEAST_STEPS, 7e-5, LESSON, skimmed=0.9, frozen=0.34)
-CONVOLUTIONS = Schedule(LEAST_STEPS, 3e-4, LESSON)
-ZOOM, DROP_PATH = 1.25, 0.1
+BATCH, SLIDE_BATCH = BatchSettings(), BatchSettings(bags=6, windows=3)
+TRANSFORMER = Schedule(LEAST_STEPS, 6e-5, BATCH, skimmed=0.9, frozen=0.34)
+CONVOLUTIONS = Schedule(LEAST_STEPS, 3e-4, BATCH)
+DROP_PATH = 0.1
 
 
 def chosen_encoder(options: Options) -> tuple[str, Encoder, Optics]:
@@ -65,7 +66,7 @@ class FinetuneRecipe:
         # What a skim costs has been measured only for this encoder at its own scale.
         self.optics = replace(optics, skims=self.encoder == ENCODER and not options.scale)
         self._options = options
-        self._trainer = Trainer(self.optics, ZOOM, options.device, workspace, progress)
+        self._trainer = Trainer(self.optics, Variety(), options.device, workspace, progress)
         convolutions = sum(isinstance(layer, torch.nn.Conv2d) for layer in encoder.modules())
         self._schedule = CONVOLUTIONS if convolutions > 5 else TRANSFORMER
         self._of_folds: set[Path] = set()
@@ -77,29 +78,32 @@ class FinetuneRecipe:
         return cross_validation(examples)
 
     def fit(self, split: Split) -> Network:
-        course = self.course(split)
-        if not course.start:
-            self._of_folds.add(self._trainer.weights(course, split.training))
-        return self._trainer.network(course, split.training, split.name)
+        plan = self.plan(split)
+        if not plan.start:
+            self._of_folds.add(self._trainer.weights(plan, split.training))
+        return self._trainer.network(plan, split.training, split.name)
 
     def tuned(self, split: Split) -> PatchNetwork:
         """A split's network in PyTorch, before its export."""
-        return self._trainer.trained(self.course(split), split.training, split.name)
+        return self._trainer.trained(self.plan(split), split.training, split.name)
 
-    def course(self, split: Split) -> Course:
+    def plan(self, split: Split) -> TrainingPlan:
         whole_slides = self._trainer.sampler(split.training).chooses_regions
-        lesson = SLIDE_LESSON if whole_slides else LESSON
+        batch = SLIDE_BATCH if whole_slides else BATCH
         last = len(split.training) == self._everyone
-        steps = self._options.steps or self._trainer.epoch_steps(split.training, lesson)
+        steps = self._options.steps or self._trainer.epoch_steps(split.training, batch)
         if self._options.epochs or self._options.steps:
             steps *= self._options.epochs or EPOCHS
         else:
             steps = min(max(EPOCHS * steps, LEAST_STEPS), MOST_STEPS) * (LAST_LONGER if last else 1)
-        schedule = replace(self._schedule, steps=steps, lesson=lesson)
+        schedule = replace(self._schedule, steps=steps, batch=batch)
         if last:  # gently, so as not to undo the averaging
             schedule = replace(schedule, rate=schedule.rate / 2, seed=1)
-        return Course(self.encoder, self._build, schedule, sorted(self._of_folds) if last else ())
+        return TrainingPlan(
+            self.encoder, self._build, schedule, sorted(self._of_folds) if last else ()
+        )
 
     def _build(self) -> PatchNetwork:
         encoder = load_encoder(self.encoder, self.optics.window_px, DROP_PATH)
+        encoder.with_class_token = self.encoder == ENCODER
         return PatchNetwork(encoder, self.optics.patches)

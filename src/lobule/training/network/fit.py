@@ -11,7 +11,7 @@ import torch
 
 from lobule.store.files import replacing_file
 from lobule.training.network.encoders import PatchNetwork
-from lobule.training.network.lesson import Lesson, batch_loss
+from lobule.training.network.loss import BatchSettings, batch_loss
 from lobule.training.network.sampling import Sampler
 
 CHECKPOINT_SECONDS = 60
@@ -21,7 +21,7 @@ CHECKPOINT_SECONDS = 60
 class Schedule:
     steps: int
     rate: float  # at the last layer of the encoder
-    lesson: Lesson
+    batch: BatchSettings
     plain_sgd: bool = False  # at a constant rate, as in the paper; otherwise AdamW in one cycle
     epoch_steps: int = 0  # how often to ask the judge
     skimmed: float = 0.0  # the share of the steps that see only half of each window's tokens
@@ -56,7 +56,7 @@ def fit(
         torch.manual_seed(int(random.integers(2**31)))
         network.encoder.skims = done <= schedule.skimmed * schedule.steps
         optimiser.zero_grad()
-        batch_loss(network.train(), sampler, schedule.lesson, random).backward()
+        batch_loss(network.train(), sampler, schedule.batch, random).backward()
         if not schedule.plain_sgd:
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
@@ -88,7 +88,7 @@ def _optimiser(network: PatchNetwork, schedule: Schedule) -> torch.optim.Optimiz
     for weight in weights[: round(schedule.frozen * len(weights))]:
         weight.requires_grad_(False)
     depths = np.array_split(np.arange(len(weights)), min(12, len(weights)))
-    rates = schedule.rate * np.geomspace(0.1, 1, len(depths))
+    rates = schedule.rate * np.geomspace(0.3, 1, len(depths))
     groups = [
         {"params": [weights[index] for index in depth], "lr": float(rate)}
         for depth, rate in zip(depths, rates, strict=True)

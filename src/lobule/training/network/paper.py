@@ -17,9 +17,9 @@ from lobule.progress import Progress
 from lobule.training.examples import Example
 from lobule.training.network.encoders import Encoder, PatchNetwork
 from lobule.training.network.fit import Schedule
-from lobule.training.network.lesson import Lesson, logits_of, pixels_of
-from lobule.training.network.sampling import Sampler
-from lobule.training.network.trainer import Course, Trainer
+from lobule.training.network.loss import BatchSettings, logits_of, pixels_of
+from lobule.training.network.sampling import UNVARIED, Sampler
+from lobule.training.network.trainer import Trainer, TrainingPlan
 from lobule.training.options import Options
 from lobule.training.recipe import Split
 from lobule.training.targets import AGREES, UNLABELLED
@@ -27,7 +27,7 @@ from lobule.training.workspace import Workspace
 
 EPOCHS, RATE, HIDDEN_UNITS = 100, 0.001, 1024
 # The paper gives no batch size; eight patches fit the memory of its GPU.
-LESSON = Lesson(bags=4, windows=2, augmentation=0.3, mosaics=0, smoothing=0)
+BATCH = BatchSettings(bags=4, windows=2, augmentation=0.3, exchanged=0, smoothing=0)
 MOST_JUDGED_BATCHES = 250
 
 
@@ -38,7 +38,7 @@ class PaperRecipe:
 
     def __init__(self, options: Options, workspace: Workspace, progress: Progress) -> None:
         self._epochs, self._steps = options.epochs or EPOCHS, options.steps
-        self._trainer = Trainer(self.optics, 1.0, options.device, workspace, progress)
+        self._trainer = Trainer(self.optics, UNVARIED, options.device, workspace, progress)
         self.settings: dict[str, Any] = {"epochs": self._epochs, "steps": self._steps}
 
     def splits(self, examples: Sequence[Example]) -> list[Split]:
@@ -56,16 +56,16 @@ class PaperRecipe:
         return [Split("8:2 split", training, scored, watched)]
 
     def fit(self, split: Split) -> Network:
-        steps = self._steps or self._trainer.epoch_steps(split.training, LESSON)
-        judged = min(MOST_JUDGED_BATCHES, steps, self._trainer.epoch_steps(split.watched, LESSON))
-        course = Course(
+        steps = self._steps or self._trainer.epoch_steps(split.training, BATCH)
+        judged = min(MOST_JUDGED_BATCHES, steps, self._trainer.epoch_steps(split.watched, BATCH))
+        plan = TrainingPlan(
             self.encoder,
             self._build,
-            Schedule(self._epochs * steps, RATE, LESSON, plain_sgd=True, epoch_steps=steps),
+            Schedule(self._epochs * steps, RATE, BATCH, plain_sgd=True, epoch_steps=steps),
             watched=split.watched,
             judge=partial(_accuracy, self._trainer.sampler(split.watched), judged),
         )
-        return self._trainer.network(course, split.training, split.name)
+        return self._trainer.network(plan, split.training, split.name)
 
     def _build(self) -> PatchNetwork:
         body = timm.create_model(self.encoder, pretrained=False, num_classes=0)
@@ -78,7 +78,7 @@ def _accuracy(sampler: Sampler, batches: int, network: PatchNetwork) -> float:
     """On the same balanced draw of patches after every epoch."""
     random, hits = np.random.default_rng(0), []
     for _ in range(batches):
-        batch = sampler.draw(LESSON.bags * LESSON.windows, 1, random)
+        batch = sampler.draw(BATCH.bags * BATCH.windows, 1, random)
         calls = logits_of(network, pixels_of(batch, network)).argmax(-1).flatten().tolist()
         targets = np.maximum(batch.targets, batch.patch_targets.ravel())
         hits += AGREES[targets, calls][targets != UNLABELLED].tolist()

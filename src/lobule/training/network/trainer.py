@@ -21,16 +21,16 @@ from lobule.training.examples import Example
 from lobule.training.network.encoders import PatchNetwork
 from lobule.training.network.export import export_encoder, export_head
 from lobule.training.network.fit import Schedule, fit
-from lobule.training.network.lesson import Lesson
+from lobule.training.network.loss import BatchSettings
 from lobule.training.network.regions import regions_of
-from lobule.training.network.sampling import Region, Sampler
+from lobule.training.network.sampling import Region, Sampler, Variety, balance
 from lobule.training.workspace import Workspace
 
 EXPORT_WINDOWS = 16
 
 
 @dataclass(frozen=True)
-class Course:
+class TrainingPlan:
     """One network's training."""
 
     name: str
@@ -48,9 +48,14 @@ class Course:
 
 class Trainer:
     def __init__(
-        self, optics: Optics, zoom: float, device: str | None, space: Workspace, progress: Progress
+        self,
+        optics: Optics,
+        variety: Variety,
+        device: str | None,
+        space: Workspace,
+        progress: Progress,
     ) -> None:
-        self.optics, self.zoom, self.device = optics, zoom, _device(device)
+        self.optics, self.variety, self.device = optics, variety, _device(device)
         self.workspace, self._progress = space, progress
         self._regions: dict[Example, list[Region]] = {}
 
@@ -66,18 +71,17 @@ class Trainer:
                 "A fold has no labelled patch. Give its slides labels, or outlines that cover "
                 f"whole patches of {self.optics.patch_um:.0f} µm."
             )
-        side = self.optics.window_px
-        return Sampler(regions, self.optics.mpp, side, side // self.optics.patches, self.zoom)
+        return Sampler(balance(regions), self.optics, self.variety)
 
-    def epoch_steps(self, examples: Sequence[Example], lesson: Lesson) -> int:
+    def epoch_steps(self, examples: Sequence[Example], batch: BatchSettings) -> int:
         """Enough to draw as much tissue as the slides hold."""
         windows = sum(example.cover().sum() for example in examples) / self.optics.patches**2
-        return math.ceil(windows / (lesson.bags * lesson.windows))
+        return math.ceil(windows / (batch.bags * batch.windows))
 
-    def network(self, course: Course, examples: Sequence[Example], task: str) -> Network:
+    def network(self, plan: TrainingPlan, examples: Sequence[Example], task: str) -> Network:
         """Trained and exported, unless the workspace already has it."""
-        trained = self.trained(course, examples, task).cpu()
-        path = self.weights(course, examples).with_suffix(".onnx")
+        trained = self.trained(plan, examples, task).cpu()
+        path = self.weights(plan, examples).with_suffix(".onnx")
         if not path.exists():
             windows = real_windows(examples, self.optics)
             onnx = export_encoder(trained.encoder, self.optics, windows)
@@ -85,27 +89,27 @@ class Trainer:
                 partial.write_bytes(onnx)
         return Network(self.optics, OnnxEncoder(path.read_bytes()), export_head(trained))
 
-    def weights(self, course: Course, examples: Sequence[Example]) -> Path:
+    def weights(self, plan: TrainingPlan, examples: Sequence[Example]) -> Path:
         taught = [(example.key, example.case.label, example.weight) for example in examples]
-        return self.workspace.path("networks", (course.key, self.zoom, taught), ".safetensors")
+        return self.workspace.path("networks", (plan.key, self.variety, taught), ".safetensors")
 
-    def trained(self, course: Course, examples: Sequence[Example], task: str) -> PatchNetwork:
-        weights = self.weights(course, examples)
-        torch.manual_seed(course.schedule.seed)
-        network = course.build()
+    def trained(self, plan: TrainingPlan, examples: Sequence[Example], task: str) -> PatchNetwork:
+        weights = self.weights(plan, examples)
+        torch.manual_seed(plan.schedule.seed)
+        network = plan.build()
         if weights.exists():
             load_model(network, weights)
             return network.eval().to(self.device)
-        if course.start:
-            network.load_state_dict(_mean_weights(course.start))
-        checkpoint, steps = weights.with_suffix(".checkpoint"), course.schedule.steps
+        if plan.start:
+            network.load_state_dict(_mean_weights(plan.start))
+        checkpoint, steps = weights.with_suffix(".checkpoint"), plan.schedule.steps
         fit(
             network.to(self.device),
             self.sampler(examples),
-            course.schedule,
-            judge=course.judge,
+            plan.schedule,
+            judge=plan.judge,
             checkpoint=checkpoint,
-            on_step=lambda done: self._progress(f"Training {course.name}, {task}", done, steps),
+            on_step=lambda done: self._progress(f"Training {plan.name}, {task}", done, steps),
         )
         with replacing_file(weights) as partial:
             save_model(network, str(partial))
