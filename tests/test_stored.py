@@ -12,6 +12,7 @@ from builders.slides import write_tiff
 import lobule
 from lobule.cafe import load_cafe_model
 from lobule.evaluation import read_evaluation
+from lobule.model import load_model
 from lobule.report import read_heatmap, read_result
 from lobule.reviews import Reviews
 
@@ -26,6 +27,10 @@ def test_a_slide_model_gives_its_answers(stored, tmp_path):
         slide = write_tiff(tmp_path / f"{expected}.tif", pixels)
         result = lobule.diagnose(slide, model=stored / "model")
         assert (result.diagnosis, result.status) == (expected, "ok")
+
+
+def test_a_result_still_knows_its_model_by_the_hash(stored):
+    assert load_model(stored / "model").hash == read_result(stored / "out/dark").model_hash
 
 
 def test_a_cafe_model_gives_its_probability(stored):

@@ -12,6 +12,7 @@ from lobule.diagnosis.conclusion import conclude
 from lobule.diagnosis.findings import Findings
 from lobule.model import load_model
 from lobule.model.calibration import Calibration
+from lobule.model.organ import OrganCheck
 from lobule.slides import open_slide
 
 NOTHING_UNREAD = {"ink": 0.0, "blur": 0.0, "folds": 0.0, "damaged": 0.0}
@@ -69,6 +70,30 @@ def test_the_calibration_decides_what_the_model_stands_behind(model, calibration
     result = conclude("a", findings(sample=np.full((1, 3), 200.0)), strict)
     assert result.status == "review"
     assert words in result.reason
+
+
+@pytest.mark.parametrize(("call", "status"), [(2, "review"), (3, "ok")])
+def test_unread_tissue_could_hide_invasion_beside_dcis(model, call, status):
+    result = conclude("a", findings(call, unread_mm2=NOTHING_UNREAD | {"folds": 0.3}), model)
+    assert (result.status, "could hide invasion" in result.reason) == (status, call == 2)
+
+
+def test_a_focus_too_small_to_decide_the_slide_needs_review(model):
+    calls = np.zeros((50, 50), int)
+    calls[20:23, 30:33] = 3
+    blind_to_it = replace(model.slide_stage, ladder=model.slide_stage.ladder * [[0], [0], [0], [1]])
+    found = findings(heatmap=heatmap_of(calls))
+    result = conclude("a", found, replace(model, slide_stage=blind_to_it))
+    assert (result.status, result.differential) == ("review", ["normal", "invasive"])
+    assert result.reason == "A small focus looks like invasive carcinoma; look at it."
+
+
+def test_another_organ_needs_review_even_if_it_is_mostly_stroma(model):
+    checked = replace(model, organ_check=OrganCheck(np.array([1.0, 0, 0, -5])))
+    sample = np.zeros((10, 3))
+    assert conclude("a", findings(3, sample=sample), checked).status == "ok"
+    sample[:4, 0] = 9
+    assert "another organ" in conclude("a", findings(3, sample=sample), checked).reason
 
 
 @pytest.mark.parametrize(("draw", "status"), [(pale_tissue, "review"), (dark_tissue, "ok")])

@@ -69,5 +69,6 @@ def test_a_possible_cancer_is_never_left_out_of_the_differential(weights):
     probabilities = np.array(weights) / sum(weights)
     calibration = Calibration(rules_out_below=0.2, rules_out_cancer_below=0.05)
     differential = calibration.differential(probabilities)
-    assert differential[0] == ["normal", "benign", "dcis", "invasive"][probabilities.argmax()]
+    more_likely_cancer = probabilities[2:].sum() > probabilities[:2].sum()
+    assert (differential[0] in ("dcis", "invasive")) == more_likely_cancer
     assert bool({"dcis", "invasive"} & set(differential)) == (probabilities[2:].sum() >= 0.05)

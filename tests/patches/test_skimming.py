@@ -64,8 +64,9 @@ def test_familiarity_is_judged_on_whole_views_only(tmp_path):
 
 
 def test_the_ready_encoder_skims_the_white_squares_and_counts_them_double():
-    encoder, pixels = load_model().network.encoder, draw_tissue(224, 224, mpp=1.83)
-    whole, skimmed = (np.linalg.norm(encoder(pixels, skim), axis=-1) for skim in (False, True))
+    encoder, pixels = load_model().network.encoder, draw_tissue(224, 224, mpp=2.0)
+    own_tokens = (encoder(pixels, skim)[..., :384] for skim in (False, True))  # not the class's
+    whole, skimmed = (np.linalg.norm(tokens, axis=-1) for tokens in own_tokens)
     assert whole.all()
     assert ((skimmed > 0) == (np.indices((16, 16)).sum(axis=0) % 2 == 0)).all()
     assert skimmed.mean() == pytest.approx(whole.mean(), rel=0.1)

@@ -4,6 +4,7 @@ from lobule.diagnosis.doubts import doubts
 from lobule.diagnosis.findings import Findings
 from lobule.diagnosis.result import Conclusion, p_cancer_of
 from lobule.heatmap.features import paper_features
+from lobule.heatmap.foci import doubtful_foci
 from lobule.heatmap.lesions import areas_by_diagnosis
 from lobule.model import Model
 from lobule.model.slide_stage import slide_features
@@ -11,11 +12,13 @@ from lobule.model.slide_stage import slide_features
 
 def conclude(slide_id: str, findings: Findings, model: Model) -> Conclusion:
     calibration, heatmap = model.manifest.calibration, findings.heatmap
-    raw = model.slide_stage.probabilities(slide_features(heatmap))
-    probabilities = calibration.probabilities(raw)
+    features = slide_features(heatmap)
+    probabilities = calibration.probabilities(model.slide_stage.probabilities(features))
     differential = calibration.differential(probabilities)
+    foci = doubtful_foci(features, differential[0], model.manifest.focus_log_odds)
+    differential += [cancer for cancer in foci if cancer not in differential]
     unfamiliarity = model.familiarity.distance(findings.sample)
-    reason = " ".join(doubts(findings, differential, unfamiliarity, model.manifest))
+    reason = " ".join(doubts(findings, differential, foci, unfamiliarity, model))
     normal, benign, dcis, invasive = probabilities.tolist()
     return Conclusion(
         slide=slide_id,

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from lobule.errors import LobuleError
-from lobule.model.folder import READY, hash_of, read_manifest
+from lobule.model.folder import READY, read_hash, read_manifest
 from lobule.patches import Network
 from lobule.runs.diagnosing import loaded_model
 from lobule.training.options import Options
@@ -45,7 +45,7 @@ def choose_encoder(
             raise LobuleError("A model looks at its own scale. Give --scale only with --encoder.")
         folder = None if model is None else Path(model).absolute()
         manifest = read_manifest(folder or READY)
-        return ModelEncoder(f"lobule-{manifest.name}", hash_of(manifest), folder)
+        return ModelEncoder(f"lobule-{manifest.name}", read_hash(folder or READY), folder)
 
     if model is not None:
         raise LobuleError("Give --model or --encoder, not both.")

@@ -21,7 +21,7 @@ from lobule.evaluation.observations import (
 )
 from lobule.evaluation.records import PooledOverlap, SlideOverlap
 from lobule.geometry import UM2_PER_MM2, Floats
-from lobule.heatmap import Heatmap
+from lobule.heatmap import Heatmap, calls_of
 from lobule.outlines import OutlineError, read_outlines
 from lobule.outlines.areas import labels_from_shares, patch_shares
 from lobule.slides import open_slide
@@ -98,7 +98,7 @@ class PatchSurvey:
     ) -> None:
         places = np.argwhere(grid >= 0)
         labels, chances = grid[grid >= 0].astype(int), heatmap.probabilities[grid >= 0]
-        calls, count = chances.argmax(axis=1), len(labels)
+        calls, count = calls_of(chances), len(labels)
         seen = Observations(
             labels,
             calls,
@@ -174,13 +174,13 @@ def _patch(case: CohortRow, heatmap: Heatmap, place: Indices, label: int) -> Pat
 
 def _severity(labels: Indices, probabilities: Floats) -> Floats:
     """Of wrong answers: a missed cancer first, then a false one, and the surest first."""
-    cancer, called = labels >= DCIS, probabilities.argmax(axis=1) >= DCIS
+    cancer, called = labels >= DCIS, calls_of(probabilities) >= DCIS
     missed, false_alarm = cancer & ~called, called & ~cancer
     return np.asarray(2 * missed + false_alarm + 0.99 * probabilities.max(axis=1))
 
 
 def _overlaps(shares: Floats, heatmap: Heatmap) -> dict[str, Overlap]:
-    calls, patch_mm2 = heatmap.probabilities.argmax(axis=-1), heatmap.patch_um**2 / UM2_PER_MM2
+    calls, patch_mm2 = heatmap.calls, heatmap.patch_um**2 / UM2_PER_MM2
     overlaps = {}
     for lesion, (labels, agreeing) in _LESIONS.items():
         if lesion in ("dcis", "invasive") and shares[..., MALIGNANT].any():

@@ -14,7 +14,7 @@ from lobule.errors import LobuleError
 from lobule.evaluation.observations import LABELS
 from lobule.evaluation.patches import Patch
 from lobule.geometry import Box, Pixels
-from lobule.heatmap import Heatmap
+from lobule.heatmap import Heatmap, calls_of
 from lobule.heatmap.picture import colour_attention, draw_heatmap, lay_over
 from lobule.labels import COLOURS, DIAGNOSES
 from lobule.outlines import Outline, areas_by_label, read_outlines
@@ -85,7 +85,7 @@ def patch_pair(patch: Patch, patch_um: float, network: Network | None) -> Pair |
             pixels = slide.read(box, patch_um / PATCH_PX)
             if network is None:
                 return Pair(jpeg(pixels), None, scale_bar(patch_um))
-            call = DIAGNOSES[patch.probabilities.argmax()]
+            call = DIAGNOSES[int(calls_of(patch.probabilities))]
             attention = network.grad_cam(slide, patch.row, patch.column, call)
     except LobuleError:
         return None

@@ -1,5 +1,5 @@
 """The patch probabilities of a slide, and what is derived from them."""
 
-from lobule.heatmap.grid import Heatmap
+from lobule.heatmap.grid import Heatmap, calls_of
 
-__all__ = ["Heatmap"]
+__all__ = ["Heatmap", "calls_of"]

@@ -1,6 +1,6 @@
 """Features that know where patches lie: one focus decides a slide, scattered patches do not."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lobule.geometry import Floats
 from lobule.heatmap.grid import Heatmap
-from lobule.labels import DIAGNOSES
+from lobule.labels import DIAGNOSES, Diagnosis
 
 # The questions set DIAGNOSES[1], [2] and [3] against the milder ones.
 QUESTIONS = ("lesion", "cancer", "invasion")
@@ -17,6 +17,8 @@ NEIGHBOURHOODS = {"small": (400, 0.05), "field": (720, 0.15), "wide": (1130, 0.4
 FIELD_MM2 = 0.55
 SPECK_MM2 = 0.04  # an isolated speck is made up to this size with normal tissue
 NORMAL_LOG_ODDS = -3.0
+NO_ACCIDENT_MM2 = 1.5  # a much larger lesion is no false focus, on however much tissue
+FEW_FIELDS = 3  # on no more tissue than this, a small focus moves the slide's own probabilities
 
 
 def focus_features(heatmap: Heatmap) -> dict[str, float]:
@@ -32,8 +34,27 @@ def focus_features(heatmap: Heatmap) -> dict[str, float]:
         called = heatmap.probabilities[..., level:].sum(axis=-1) > 0.5
         _, numbers = cv2.connectedComponents(called.astype(np.uint8), connectivity=4)
         sizes = np.bincount(numbers.ravel(), heatmap.areas_mm2.ravel())[1:]
-        features[f"{question}_largest_mm2"] = float(sizes.max(initial=0))
+        largest = features[f"{question}_largest_mm2"] = float(sizes.max(initial=0))
+        by_chance = 1 / (1 + (largest / NO_ACCIDENT_MM2) ** 2)
+        features[f"{question}_allowance"] = features["log_fields"] * by_chance
     return features
+
+
+def doubtful_foci(
+    features: Mapping[str, float], diagnosis: Diagnosis, log_odds: float
+) -> list[Diagnosis]:
+    """The cancers graver than the diagnosis that some small focus looks like, gravest first.
+
+    The slide stage discounts such a focus, as much tissue has many false ones. It may be true.
+    """
+    if features["log_fields"] <= np.log(FEW_FIELDS):
+        return []
+    found: list[Diagnosis] = []
+    if diagnosis != "invasive" and features["invasion_small_focus"] >= log_odds:
+        found.append("invasive")
+    if diagnosis in ("normal", "benign") and features["cancer_small_focus"] >= log_odds:
+        found.append("dcis")
+    return found
 
 
 def _neighbourhood_logits(heatmap: Heatmap, side_um: float, judged_mm2: float) -> Iterator[Floats]:

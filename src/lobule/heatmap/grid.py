@@ -3,8 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lobule.geometry import UM2_PER_MM2, Box, Floats, Mask
+
+
+def calls_of(probabilities: Floats) -> NDArray[np.intp]:
+    """The index of the diagnosis for each four probabilities: cancer or not, and then which kind.
+
+    The likeliest of the four can be normal while DCIS and invasive together are likelier.
+    """
+    normal, benign, dcis, invasive = np.moveaxis(probabilities, -1, 0)
+    cancer = dcis + invasive > normal + benign
+    return np.asarray(np.where(cancer, 2 + (invasive > dcis), benign > normal), np.intp)
 
 
 @dataclass(frozen=True)
@@ -18,6 +29,11 @@ class Heatmap:
     @property
     def read(self) -> Mask:
         return np.asarray(self.tissue > 0)
+
+    @property
+    def calls(self) -> NDArray[np.intp]:
+        """The index of each patch's diagnosis; normal where nothing was read."""
+        return calls_of(self.probabilities)
 
     @property
     def areas_mm2(self) -> Floats:

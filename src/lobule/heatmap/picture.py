@@ -19,12 +19,12 @@ ATTENTION_COLOUR = (0, 255, 70)  # no stain and no diagnosis is green
 def colour_patches(
     heatmap: Heatmap, colours: Mapping[str, tuple[int, int, int]] = COLOURS
 ) -> Layer:
-    """A pixel a patch: the colour of its likeliest diagnosis, as strong as its probability."""
+    """A pixel a patch: the colour of its diagnosis, as strong as its probability."""
     layer = np.zeros((*heatmap.tissue.shape, 4), np.uint8)
-    likeliest = heatmap.probabilities.argmax(axis=-1)
+    calls = heatmap.calls
     for index, diagnosis in enumerate(DIAGNOSES):
         if diagnosis in colours:
-            patches = heatmap.read & (likeliest == index)
+            patches = heatmap.read & (calls == index)
             layer[patches, :3] = colours[diagnosis]
             layer[patches, 3] = np.rint(
                 255 * STRONGEST_TINT * heatmap.probabilities[patches, index]

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from lobule.geometry import Floats
+from lobule.heatmap import calls_of
 from lobule.labels import CANCERS, DIAGNOSES, Diagnosis
 from lobule.patches.head import softmax
 
@@ -27,9 +28,10 @@ class Calibration(BaseModel):
         return softmax(np.log(np.maximum(raw, 1e-9)) / self.temperature + np.array(self.shifts))
 
     def differential(self, probabilities: Floats) -> list[Diagnosis]:
-        """The conformal prediction set, most probable first."""
-        ranked = [DIAGNOSES[index] for index in np.argsort(-probabilities, kind="stable")]
+        """The conformal prediction set: the diagnosis, and then the others by probability."""
+        call = DIAGNOSES[int(calls_of(probabilities))]
         chance = dict(zip(DIAGNOSES, probabilities, strict=True))
+        ranked = sorted(DIAGNOSES, key=lambda name: (name != call, -chance[name]))
         kept = {ranked[0]}
         if chance[ranked[1]] >= self.rules_out_below or chance[ranked[0]] <= 0.5:
             kept.add(ranked[1])

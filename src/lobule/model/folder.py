@@ -2,24 +2,31 @@
 
 import hashlib
 import io
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pydantic_core import to_json
 
 from lobule.errors import LobuleError
 from lobule.model.manifest import Manifest
+from lobule.model.organ import OrganCheck
 from lobule.model.slide_stage import SlideStage
 from lobule.model.trees import Trees
 from lobule.patches import Head, Network
 from lobule.patches.network import OnnxEncoder, usable_cores
 from lobule.statistics import Familiarity
-from lobule.store.formats import Format
+from lobule.store.formats import Format, revised
 
 READY = Path(__file__).with_name("ready")
 MANIFEST, ENCODER, TREES, ARRAYS = "manifest.json", "encoder.onnx", "trees.json", "arrays.npz"
 CARD = "card.md"
-MANIFEST_FORMAT = Format(Manifest.model_validate, "Copy the model again.")
+MANIFEST_FORMAT = Format(
+    Manifest.model_validate,
+    "Copy the model again.",
+    migrations=[lambda stored: stored],  # the defaults of what version 2 added suit version 1
+)
 
 
 @dataclass(frozen=True)
@@ -28,15 +35,14 @@ class Model:
     network: Network
     slide_stage: SlideStage
     familiarity: Familiarity
-
-    @property
-    def hash(self) -> str:
-        return hash_of(self.manifest)
+    organ_check: OrganCheck | None = None
+    hash: str = ""  # of the folder that it was loaded from
 
 
-def hash_of(manifest: Manifest) -> str:
-    """Names a model. It covers every file, through the manifest's checksums."""
-    return _checksum(manifest.model_dump_json().encode())
+def read_hash(folder: Path) -> str:
+    """Names a model, whichever release reads it. The manifest's checksums cover every file."""
+    read_manifest(folder)
+    return _checksum(to_json(json.loads((folder / MANIFEST).read_bytes())))
 
 
 def load_model(folder: str | Path | None = None, threads: int | None = None) -> Model:
@@ -54,6 +60,8 @@ def load_model(folder: str | Path | None = None, threads: int | None = None) -> 
         Network(manifest.optics, OnnxEncoder(encoder), head, threads or usable_cores()),
         SlideStage(manifest.slide_features, arrays.get("ladder"), Trees(trees.decode())),
         Familiarity(arrays["whitening"], arrays["centres"]),
+        OrganCheck(arrays["other_organ"]) if "other_organ" in arrays else None,
+        read_hash(folder),
     )
 
 
@@ -74,6 +82,8 @@ def save_model(model: Model, folder: Path) -> None:
         arrays |= {f"weights_{number}": weights, f"biases_{number}": biases}
     if model.slide_stage.ladder is not None:
         arrays["ladder"] = model.slide_stage.ladder
+    if model.organ_check:
+        arrays["other_organ"] = model.organ_check.weights
     stored = io.BytesIO()
     np.savez(stored, allow_pickle=False, **arrays)
     files = {
@@ -82,7 +92,7 @@ def save_model(model: Model, folder: Path) -> None:
         ARRAYS: stored.getvalue(),
     }
     checksums = {name: _checksum(content) for name, content in files.items()}
-    manifest = model.manifest.model_copy(update={"checksums": checksums})
+    manifest = revised(model.manifest, checksums=checksums)
     for name, content in (files | {MANIFEST: manifest.model_dump_json(indent=1).encode()}).items():
         (folder / name).write_bytes(content)
 

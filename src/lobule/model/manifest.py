@@ -1,13 +1,11 @@
 """What `manifest.json` holds. Stored models must open in every later release."""
 
-from typing import Any, Final, Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
 from lobule.model.calibration import Calibration
 from lobule.patches import Optics
-
-FORMAT_VERSION: Final = 1
 
 
 class TrainedOn(BaseModel):
@@ -28,13 +26,15 @@ class Manifest(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     format: Literal["lobule-model"] = "lobule-model"
-    format_version: Literal[1] = FORMAT_VERSION
+    format_version: Literal[2] = 2
     name: str
     recipe: str
     encoder: str
     optics: Optics
     slide_features: tuple[str, ...]
     calibration: Calibration
+    coarsest_mpp: float | None = None  # measured to read as well as a fine scan; else the optics'
+    focus_log_odds: float = 0.0  # of a small focus, from which a slide needs review
     settings: dict[str, Any] = {}  # how it was trained; nothing reads them back
     trained_on: TrainedOn = TrainedOn()
     checksums: dict[str, str] = {}  # SHA-256 of each other file that the answers depend on

@@ -19,9 +19,10 @@ from lobule.slides import Slide
 from lobule.tissue import Tissue, blurred
 
 SAMPLED_WINDOWS = 128
-# The second look covers all of a microscope field, and the most suspicious part of a slide.
-SECOND_LOOK_WINDOWS = 48
-SECOND_LOOK_SHARE = 0.1
+FULL = 0.8
+# The second look goes to the most suspicious tissue, and takes no more windows than the first.
+SECOND_LOOK_WINDOWS = 32
+SECOND_LOOK_SHARE = 0.05
 SUSPICION = np.array([0, 1, 2, 2])
 # A slide of more windows is skimmed, but for a few that show whether its tissue is familiar.
 MOST_UNSKIMMED_WINDOWS, WHOLE_WINDOWS = 128, 32
@@ -39,7 +40,7 @@ class Reading:
     sample: Floats  # embeddings of patches from all over the tissue
 
 
-class Sight(NamedTuple):
+class SeenWindow(NamedTuple):
     window: Window
     embeddings: Floats | None  # (patches, patches, width); None where the file is damaged
     blurred: bool = False
@@ -50,23 +51,23 @@ def read_patches(
 ) -> Reading:
     """Raises SlideError if next to none of the tissue can be decoded."""
     optics, cover = network.optics, tissue_cover(tissue, network.optics)
-    tally = _Tally(network, cover.shape)
+    logits = _MeanLogits(network, cover.shape)
     left_out = {"damaged": np.zeros_like(cover), "blur": np.zeros_like(cover)}
     windows = windows_over(cover > 0, optics)
     skimming = optics.skims and len(windows) > MOST_UNSKIMMED_WINDOWS
     if skimming:
         windows = _skimmed(windows)
-    sample: list[Floats] = []
-    for done, sight in enumerate(look(slide, network, windows)):
-        place, part = overlap(sight.window, optics, cover.shape)
-        tally.add(sight)
-        if sight.embeddings is None:
+    sample: list[tuple[Floats, Floats]] = []
+    for done, seen in enumerate(look(slide, network, windows)):
+        place, part = overlap(seen.window, optics, cover.shape)
+        logits.add(seen)
+        if seen.embeddings is None:
             left_out["damaged"][place] = cover[place]
-        elif sight.blurred:
+        elif seen.blurred:
             left_out["blur"][place] = cover[place]
-        due = not sight.window.skim and len(sample) <= done * SAMPLED_WINDOWS / len(windows)
-        if due and sight.embeddings is not None:
-            sample.append(sight.embeddings[part][cover[place] >= cover[place].max() / 2])
+        due = not seen.window.skim and len(sample) <= done * SAMPLED_WINDOWS / len(windows)
+        if due and seen.embeddings is not None:
+            sample.append((seen.embeddings[part], cover[place].copy()))
         progress("Reading the tissue", done + 1, len(windows))
     if not sample:
         raise SlideError("Too little tissue could be decoded. Copy or scan the slide again.")
@@ -76,16 +77,22 @@ def read_patches(
     if read_blurred:
         left_out["blur"][:] = 0
     cover = cover - left_out["blur"]
-    budget = SECOND_LOOK_WINDOWS + round(SECOND_LOOK_SHARE * len(windows))
-    first = tally.heatmap(cover)
+    budget = min(len(windows), SECOND_LOOK_WINDOWS + round(SECOND_LOOK_SHARE * len(windows)))
+    first = logits.heatmap(cover)
     windows = _most_suspicious(first, optics, SUSPICION, budget)
     if skimming:
         invading = _most_suspicious(first, optics, INVASION, INVASION_WINDOWS)
         windows = list(dict.fromkeys(windows + invading))
-    for done, sight in enumerate(look(slide, network, windows)):
-        tally.add(sight)
+    for done, seen in enumerate(look(slide, network, windows)):
+        logits.add(seen)
         progress("Looking again", done + 1, len(windows))
-    return Reading(tally.heatmap(cover), left_out, read_blurred, np.concatenate(sample))
+    return Reading(logits.heatmap(cover), left_out, read_blurred, _clear_of_glass(sample))
+
+
+def _clear_of_glass(sample: Sequence[tuple[Floats, Floats]]) -> Floats:
+    """Of these windows' embeddings and cover, the patches that are about as full as any."""
+    fullest = max(cover.max() for _, cover in sample)
+    return np.concatenate([embeddings[cover >= FULL * fullest] for embeddings, cover in sample])
 
 
 def tissue_cover(tissue: Tissue, optics: Optics) -> Floats:
@@ -94,19 +101,19 @@ def tissue_cover(tissue: Tissue, optics: Optics) -> Floats:
     return np.where(cover >= min(optics.least_tissue, cover.max()), cover, 0)
 
 
-def look(slide: Slide, network: Network, windows: Sequence[Window]) -> Iterator[Sight]:
+def look(slide: Slide, network: Network, windows: Sequence[Window]) -> Iterator[SeenWindow]:
     """Each window in order, with only a few read ahead, so that memory stays flat."""
 
-    def see(window: Window) -> Sight:
+    def see(window: Window) -> SeenWindow:
         try:
             pixels = read_window(slide, window, network.optics)
         except DamagedRegionError:
-            return Sight(window, None)
+            return SeenWindow(window, None)
         soft = window.turns == 0 and blurred(pixels, network.optics.mpp)
-        return Sight(window, network.embeddings(pixels, window.turns, window.skim), soft)
+        return SeenWindow(window, network.embeddings(pixels, window.turns, window.skim), soft)
 
     with ThreadPoolExecutor(network.threads) as pool:
-        ahead: deque[Future[Sight]] = deque()
+        ahead: deque[Future[SeenWindow]] = deque()
         for window in windows:
             ahead.append(pool.submit(see, window))
             if len(ahead) > 2 * network.threads:
@@ -115,7 +122,7 @@ def look(slide: Slide, network: Network, windows: Sequence[Window]) -> Iterator[
             yield pending.result()
 
 
-class _Tally:
+class _MeanLogits:
     """The mean of each patch's logits over the views that saw it."""
 
     def __init__(self, network: Network, grid: tuple[int, ...]) -> None:
@@ -123,11 +130,11 @@ class _Tally:
         self.logits = np.zeros((*grid, 4), np.float32)
         self.views = np.zeros((*grid, 1), np.float32)
 
-    def add(self, sight: Sight) -> None:
-        if sight.embeddings is not None:
-            place, part = overlap(sight.window, self.network.optics, self.views.shape[:2])
-            weight = SKIM_WEIGHT if sight.window.skim else 1
-            self.logits[place] += weight * self.network.head.logits(sight.embeddings[part])
+    def add(self, seen: SeenWindow) -> None:
+        if seen.embeddings is not None:
+            place, part = overlap(seen.window, self.network.optics, self.views.shape[:2])
+            weight = SKIM_WEIGHT if seen.window.skim else 1
+            self.logits[place] += weight * self.network.head.logits(seen.embeddings[part])
             self.views[place] += weight
 
     def heatmap(self, cover: Floats) -> Heatmap:

@@ -1,6 +1,7 @@
 """The network sees a window of several patches at once, so that each has its surroundings."""
 
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -88,6 +89,7 @@ def _clip(first_patch: int, length_um: float, optics: Optics) -> tuple[float, fl
     return start * optics.mpp, inside * optics.mpp, optics.window_px - inside
 
 
+@cache
 def pooling_weights(cells: int, patches: int) -> Floats:
     """(patches, cells): how much each cell of a feature map counts, along one side of a window."""
     edges = np.linspace(0, cells, patches + 1, dtype=np.float32)[:, None]

@@ -67,7 +67,7 @@ def support_for(heatmap: Heatmap, diagnosis: Diagnosis) -> Floats:
 
 def _best(heatmap: Heatmap, diagnosis: Diagnosis) -> Iterator[Choice]:
     """Patches called `diagnosis`, the surest and fullest first, whose surroundings lie apart."""
-    called = heatmap.probabilities.argmax(axis=-1) == DIAGNOSES.index(diagnosis)
+    called = heatmap.calls == DIAGNOSES.index(diagnosis)
     scores = called * support_for(heatmap, diagnosis)
     apart = math.ceil(SURROUNDINGS_UM / heatmap.patch_um)
     while scores.max() > 0:

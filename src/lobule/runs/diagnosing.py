@@ -13,7 +13,7 @@ from lobule.cohorts import CohortRow, gather_rows
 from lobule.diagnosis.result import RESULT_FORMAT, Diagnosed, Result, Settings, Undiagnosed
 from lobule.errors import LobuleError, SetupError
 from lobule.model import Model, load_model
-from lobule.model.folder import READY, hash_of, read_manifest
+from lobule.model.folder import READY, read_hash
 from lobule.progress import Progress, silent
 from lobule.report.first_windows import keeping_first_windows
 from lobule.report.notebook import picture_of, with_picture
@@ -48,7 +48,7 @@ class Diagnose(SlideCommand[Result]):
         cls, model: str | Path | None, second_opinion: bool, writes_files: bool = True
     ) -> "Diagnose":
         folder = None if model is None else Path(model).absolute()
-        return cls(folder, hash_of(read_manifest(folder or READY)), second_opinion, writes_files)
+        return cls(folder, read_hash(folder or READY), second_opinion, writes_files)
 
     def settings(self, row: CohortRow) -> Json:
         return {"model": self.model_hash, "second_opinion": self.second_opinion}

@@ -24,6 +24,7 @@ from lobule.evaluation.observations import observe_results
 from lobule.evaluation.records import Recalibration, SlideScores
 from lobule.geometry import Mask
 from lobule.model import Model, load_model, save_model
+from lobule.model.organ import OrganCheck
 from lobule.model.slide_stage import slide_features
 from lobule.progress import Progress, silent
 from lobule.runner.pool import RunOptions
@@ -38,6 +39,7 @@ from lobule.training.targets import Targets
 from lobule.training.trust import (
     LEAST_CANCERS,
     LEAST_PATIENTS,
+    UNFAMILIAR_SHARE,
     Trials,
     enough_patients,
     fit_calibration,
@@ -170,12 +172,24 @@ class _Laboratory:
     def calibrated(self, kept: Mask) -> tuple[Model, Model]:
         """The model with its probabilities refitted to these slides, and with them as they were."""
         familiarity, models = self._familiar_with(kept), []
+        organ_check = self._organ_check_accepting(kept)
         trials, start = self._trials.where(kept), self.base.manifest.calibration
         for rescale in (True, False):
             calibration = fit_calibration(trials, start, rescale=rescale)
             manifest = revised(self.base.manifest, calibration=calibration)
-            models.append(replace(self.base, manifest=manifest, familiarity=familiarity))
+            models.append(
+                replace(
+                    self.base, manifest=manifest, familiarity=familiarity, organ_check=organ_check
+                )
+            )
         return models[0], models[1]
+
+    def _organ_check_accepting(self, kept: Mask) -> OrganCheck | None:
+        """The laboratory's slides are of the breast, whatever its colours suggest."""
+        if not (check := self.base.organ_check):
+            return None
+        scores = [check.score(self._samples[index]) for index in np.flatnonzero(kept)]
+        return check.accepting(max(0.0, float(np.quantile(scores, 1 - UNFAMILIAR_SHARE))))
 
     def _familiar_with(self, kept: Mask) -> Familiarity:
         """The laboratory's kinds of tissue join those that the model knew."""

@@ -59,8 +59,8 @@ def _embed(saved: SavedNetwork, example: Example, progress: Progress) -> Arrays:
     with example.open() as slide, saved.open() as plain:
         assert isinstance(plain.encoder, RememberingEncoder)
         varied = replace(plain, encoder=_RestainingEncoder(plain.encoder.encoder))
-        sights = zip(look(slide, plain, windows), look(slide, varied, skimmed), strict=True)
-        for done, (first, second) in enumerate(sights, start=1):
+        looks = zip(look(slide, plain, windows), look(slide, varied, skimmed), strict=True)
+        for done, (first, second) in enumerate(looks, start=1):
             progress("Reading the tissue", done, len(windows))
             if first.embeddings is not None and second.embeddings is not None:
                 place, part = overlap(first.window, plain.optics, cover.shape)

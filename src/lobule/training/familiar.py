@@ -37,14 +37,18 @@ def _learn(examples: Sequence[Example], network: Network, workspace: Workspace) 
     chosen = [examples[index] for index in order[:WINDOWS]]
     read = partial(_sample, save_network(network, workspace), WINDOWS // len(chosen))
     samples = dict(workspace.read_slides("Learning what is familiar", read, chosen))
-    points = np.concatenate([samples[example] for example in chosen]).astype(np.float64)
+    return vars(familiarity_of(np.concatenate([samples[example] for example in chosen])))
+
+
+def familiarity_of(embeddings: Floats) -> Familiarity:
+    points = embeddings.astype(np.float64)
     variances, directions = np.linalg.eigh(np.cov(points.T))
     variances, directions = variances[-DIRECTIONS:], directions[:, -DIRECTIONS:]
     whitening = directions / np.sqrt(variances + 0.01 * variances.mean() + 1e-12)
     centres = centres_of(points @ whitening)
     # Scaled so that the limits found for the folds' networks hold for the one that is kept.
     usual = Familiarity(whitening, centres).distance(points) or 1.0
-    return {"whitening": np.float32(whitening / usual), "centres": np.float32(centres / usual)}
+    return Familiarity((whitening / usual).astype(np.float32), (centres / usual).astype(np.float32))
 
 
 def centres_of(points: Floats) -> Floats:
@@ -60,8 +64,8 @@ def _sample(saved: SavedNetwork, count: int, example: Example, _: Progress) -> F
     chosen = [windows[index] for index in random.permutation(len(windows))[:count]]
     found = [np.empty((0, len(saved.head.layers[0][0])), np.float32)]
     with example.open() as slide, saved.open() as network:
-        for sight in look(slide, network, chosen):
-            if sight.embeddings is not None:
-                place, part = overlap(sight.window, network.optics, cover.shape)
-                found.append(sight.embeddings[part][wanted[place]])
+        for seen in look(slide, network, chosen):
+            if seen.embeddings is not None:
+                place, part = overlap(seen.window, network.optics, cover.shape)
+                found.append(seen.embeddings[part][wanted[place]])
     return np.concatenate(found)

@@ -21,6 +21,9 @@ PAPER_TREES = {"eta": 0.1, "max_depth": 3, "min_child_weight": 0.1}, 100
 CORRECTING_TREES = {"eta": 0.05, "max_depth": 2, "min_child_weight": 5, "lambda": 100}, 15
 # Left free, the ladder learns the biases of the folds' networks, which the last one lacks.
 PULL_TO_PRIOR = 300.0
+PRIOR_SLOPES = (0.3, 0.5, 0.2)  # for each neighbourhood
+# Most false foci look like DCIS or a benign lesion, and invasion is the worst to miss.
+PRIOR_ALLOWANCES = {"lesion": 0.5, "cancer": 0.45, "invasion": 0.17}
 
 
 class Row(NamedTuple):
@@ -57,18 +60,18 @@ def _fit_ladder(names: Sequence[str], values: Floats, targets: Targets, weights:
         no = ~AGREES[targets, step + 1 :].any(axis=1)
         asked = no | (yes & AGREES[targets, step + 1])
         used = [names.index(f"{question}_{size}_focus") for size in NEIGHBOURHOODS]
-        used += [names.index("log_fields"), len(names)]
+        used += [names.index(f"{question}_allowance"), len(names)]
         inputs = np.column_stack([values, np.ones(len(values))])[np.ix_(asked, used)]
-        ladder[used, step] = _fit_question(inputs, yes[asked], weights[asked])
+        prior = np.array([*PRIOR_SLOPES, -PRIOR_ALLOWANCES[question], 0])
+        ladder[used, step] = _fit_question(inputs, yes[asked], weights[asked], prior)
     return ladder
 
 
-def _fit_question(inputs: Floats, yes: Floats, weights: Floats) -> Floats:
+def _fit_question(inputs: Floats, yes: Floats, weights: Floats, prior: Floats) -> Floats:
     """Logistic regression in which more evidence of a lesion can never count against it.
 
     With few slides it stays near the network's own odds for a field.
     """
-    prior = np.array([0.2, 0.6, 0.2, -0.25, 0])
 
     def loss(slopes: Floats) -> tuple[float, Floats]:
         odds, pull = inputs @ slopes, PULL_TO_PRIOR * (slopes - prior)

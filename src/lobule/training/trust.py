@@ -7,8 +7,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from lobule.geometry import Floats, Mask
+from lobule.heatmap import calls_of
 from lobule.model.calibration import Calibration
 from lobule.statistics import lower_limit
+from lobule.store.formats import revised
 from lobule.training.targets import AGREES, Targets, balanced
 
 WRONG_SHARE = 0.05  # of all cases, that may be wrong and `ok`
@@ -96,7 +98,7 @@ def fit_calibration(
             f"{wrong:.0%} of all are wrong with status `ok`. Cases unlike those have no such bound."
         ),
     }
-    return scaling(trials).model_copy(update=limits)
+    return revised(scaling(trials), **limits)
 
 
 def _whom(trials: Trials) -> str:
@@ -113,9 +115,10 @@ def _whom(trials: Trials) -> str:
 
 def _passing_limits(probabilities: Floats, targets: Targets, cancer_limit: float) -> Floats:
     """For each slide, the limit above which it would be wrong and `ok`; 1 if there is none."""
-    calls = probabilities.argmax(axis=1)
+    calls = calls_of(probabilities)
     held_back = (calls < 2) & (probabilities[:, 2:].sum(axis=1) >= cancer_limit)
-    return np.where(AGREES[targets, calls] | held_back, 1.0, np.sort(probabilities)[:, -2])
+    likeliest_other = np.where(np.eye(4, dtype=bool)[calls], 0, probabilities).max(axis=1)
+    return np.where(AGREES[targets, calls] | held_back, 1.0, likeliest_other)
 
 
 def _rescaling(trials: Trials, start: Calibration | None) -> Calibration:
