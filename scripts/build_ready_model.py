@@ -2,78 +2,67 @@
 
     python scripts/build_ready_model.py ../shared/data WORK
 
-The cohort is cross-validated twice. Look-alike groups are as hard as new patients, so they fit
-the slide stage and the calibration. BACH's own folds give the figure that others can compare.
+Three networks each leave out a fold. What they find there fits the slide stage and the
+calibration, and fills the card. The network that ships then learns from every fold.
 """
 
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections import Counter
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import jinja2
 import typer
-from ready_cohort import write_cohorts
+from ready_model.networks import READY, tuned_on_all
+from ready_model.reading import read_trials
+from ready_model.regions import SHARES
+from ready_model.samples import NEVER_TRAINED_ON, Sample, all_samples
+from ready_model.table import scans_table, table
+from ready_model.validation import reader_of, validate
 
-from lobule.cli.terminal import progress_bars
-from lobule.cohorts import read_cohort, record_training
-from lobule.evaluation.summary import in_words
-from lobule.model import READY, load_model, save_model
+from lobule import model as models
+from lobule.cohorts import CohortRow, record_training
+from lobule.diagnosis.conclusion import conclude
 from lobule.model.folder import CARD
 from lobule.model.manifest import TrainedOn
-from lobule.progress import Progress
 from lobule.store.files import replacing_folder
-from lobule.training.examples import Example
-from lobule.training.network.finetune import FinetuneRecipe
-from lobule.training.options import Options
-from lobule.training.recipe import Split
-from lobule.training.run import train_with
-from lobule.training.workspace import Workspace
-
-LOOK_ALIKES, FOLDS = "look-alikes", "folds"
+from lobule.store.formats import revised
 
 
-class BothWays(FinetuneRecipe):
-    """Also tunes the other table's folds, so that both runs end in one and the same network."""
-
-    def __init__(self, other: Path, space: Workspace, progress: Progress, _: ExitStack) -> None:
-        super().__init__(Options(), space, progress)
-        self._fold_of = {case.id: case.fold for case in read_cohort(other)}
-
-    def splits(self, examples: Sequence[Example]) -> list[Split]:
-        *own, last = super().splits(examples)
-        others = [
-            Split(f"other fold {fold}", [e for e in examples if self._fold_of[e.case.id] != fold])
-            for fold in sorted(set(self._fold_of.values()))
-        ]
-        return [*own, *others, last]
-
-
-def main(data: Path, work: Path) -> None:
+def main(data: Path, work: Path, out: Path = models.READY) -> None:
     work.mkdir(parents=True, exist_ok=True)
-    tables = {name: work / f"{name}.csv" for name in (LOOK_ALIKES, FOLDS)}
-    if not all(table.exists() for table in tables.values()):
-        write_cohorts(data.absolute(), tables[LOOK_ALIKES], tables[FOLDS])
-    reports = {}
-    with progress_bars() as progress:
-        for name, other in ((LOOK_ALIKES, FOLDS), (FOLDS, LOOK_ALIKES)):
-            recipe = partial(BothWays, tables[other])
-            reports[name] = train_with(
-                recipe, "ready", tables[name], work / name, cache=work / "cache", progress=progress
-            )
+    samples = all_samples(data, work)
+    validation = validate(READY, samples, work)
+    reader = reader_of(tuned_on_all(READY, samples, work), READY, samples, work)
+    model = validation.second_stage.model(reader)
 
-    model = load_model(work / LOOK_ALIKES)
-    # It goes to other hospitals, where a patient of the same name is someone else.
-    seen = TrainedOn().joined(*record_training(read_cohort(tables[FOLDS]), names=False))
-    manifest = model.manifest.model_copy(update={"name": "ready", "trained_on": seen})
+    scans = [sample for sample in samples if sample.fold == NEVER_TRAINED_ON]
+    trials = read_trials(scans, NEVER_TRAINED_ON, model.network, work)
+    answers = [(trial, conclude(trial.sample.name, trial.findings, model)) for trial in trials]
+    taught = [sample for sample in samples if (sample.source, sample.label) in SHARES]
+    manifest = revised(model.manifest, trained_on=_remembered(taught))
     source = Path(__file__).with_name("ready_card.md.jinja").read_text(encoding="utf-8")
-    card = jinja2.Template(source, trim_blocks=True, undefined=jinja2.StrictUndefined).render(
-        model=manifest, hard=reports[LOOK_ALIKES], folds=reports[FOLDS], in_words=in_words
+    card = jinja2.Template(source, undefined=jinja2.StrictUndefined).render(
+        model=manifest,
+        counts=Counter(sample.source for sample in samples),
+        patients=Counter(source for source, _ in _known_patients(taught)),
+        known=Counter(sample.source for sample in taught if sample.patient_known),
+        folds_table=table(validation.answers),
+        scans_table=scans_table(answers),
     )
-    with replacing_folder(READY) as folder:
-        save_model(replace(model, manifest=manifest), folder)
-        (folder / CARD).write_text(card, encoding="utf-8")
+    with replacing_folder(out) as folder:
+        models.save_model(replace(model, manifest=manifest), folder)
+        (folder / CARD).write_text(card + "\n", encoding="utf-8")
+    print(card)
+
+
+def _remembered(samples: list[Sample]) -> TrainedOn:
+    """Without names: it goes to other hospitals, where a patient of the same name is another."""
+    rows = [CohortRow(sample.name, sample.path, mpp=sample.mpp) for sample in samples]
+    return TrainedOn().joined(*record_training(rows, names=False))
+
+
+def _known_patients(samples: list[Sample]) -> set[tuple[str, str]]:
+    return {(sample.source, sample.patient) for sample in samples if sample.patient_known}
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Building and validating the model that ships with Lobule."""
