@@ -123,6 +123,7 @@ def test_a_damaged_region_is_passed_over(tmp_path):
 
 def test_the_ready_model_learned_from_the_shipped_network():
     model = load_cafe_model()
+    assert "BACH" in model.notes[0]
     assert (model.extractor, model.labels) == (extractor(), ("benign", "dcis"))
     assert set(model.features) == set(FEATURES)
 
