@@ -10,7 +10,7 @@ from lobule.tissue.shapes import Piece, grown, opened, pieces
 _SURROUNDINGS_UM = 600
 _NARROWEST_UM, _SHORTEST_UM = 20, 400
 _DOUBLED = 1.7
-_SAME_HUE = 0.1
+_SAME_HUE = (0.1, 0.25)  # red and blue, each over green; blood takes far more blue than eosin does
 
 
 def find_folds(colours: Density, tissue: Mask, mpp: float) -> Mask:
@@ -52,6 +52,6 @@ def _doubles_its_sides(piece: Piece, colours: Density) -> bool:
     if not len(sides) or np.mean(sides[:, 1] > 0.1) < 0.8:
         return False
     inside, outside = around[band].mean(axis=0), sides.mean(axis=0)
-    same_hue = abs(inside[0] / inside[1] - outside[0] / outside[1]) < _SAME_HUE
+    same_hue = (np.abs(inside[::2] / inside[1] - outside[::2] / outside[1]) < _SAME_HUE).all()
     has_eosin = outside[0] < 0.85 * outside[1]  # without it, hue cannot tell cells from stroma
     return bool(same_hue and has_eosin and inside[1] > _DOUBLED * outside[1])
