@@ -104,6 +104,7 @@ LABORATORIES: dict[str, Callable[[Pixels], Pixels]] = {
     "browner": lambda p: restained(
         p, (1, 1), ((0.6, 0.7, 0.42), (0.1, 0.92, 0.38)), (1, 0.97, 0.88)
     ),
+    "on white glass": lambda p: np.pad(p, ((99, 99), (99, 99), (0, 0)), constant_values=243),
     "dim lamp": lambda pixels: restained(pixels, lamp=(0.68, 0.72, 0.68)),
 }
 
@@ -114,7 +115,8 @@ def share(hits: list[bool]) -> str:
 
 
 def verdicts(found: list[Tissue | None]) -> str:
-    doubted = [tissue is not None and bool(tissue.doubts) for tissue in found]
+    doubts = [tissue.doubts if tissue else () for tissue in found]
+    doubted = [any("stain" in doubt for doubt in own) for own in doubts]
     return f"refused {share([tissue is None for tissue in found])}; doubted {share(doubted)}"
 
 

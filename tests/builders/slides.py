@@ -25,7 +25,7 @@ def draw_tissue(width=768, height=512, mpp=1.0, seed=0, nuclei_per_mm2=3000):
     kept = texture(80)[ys, xs] + 0.5 * random.standard_normal(2 * count) > 0
     nuclei = np.zeros((height, width), np.uint8)
     for x, y in zip(xs[kept].tolist(), ys[kept].tolist(), strict=True):
-        axes = tuple(random.uniform(5, 10, 2) / mpp)
+        axes = tuple(random.uniform(4, 7, 2) / mpp)
         shape = ((x, y), axes, random.uniform(0, 180))
         cv2.ellipse(nuclei, shape, int(random.integers(150, 255)), -1, cv2.LINE_AA)
     haematoxylin = 0.08 + nuclei / np.float32(200) * (1 + 0.1 * texture(2))

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import shapely
 import tifffile
-from builders.slides import draw_tissue, write_image, write_svs
+from builders.slides import draw_tissue, write_image, write_svs, write_tiff
 from PIL import Image
 
 from lobule.cafe import read_cases
@@ -51,6 +51,14 @@ def test_the_command_writes_every_file(tmp_path, run_lobule):
         assert mask[int(inside.y), int(inside.x)] == int(nucleus["nucleus"])
     counted = [float(nucleus["Area"]) for nucleus in table if not nucleus["left_out"]]
     assert float(row["Mean_Area"]) == pytest.approx(np.mean(counted))
+
+
+def test_a_scale_that_contradicts_the_files_own_is_named_and_the_features_stay(tmp_path):
+    slide = write_tiff(tmp_path / "a.tif", draw_tissue(420, 360, 0.5), 0.5)
+    [measured] = measure_nuclei(slide, tmp_path / "out", mpp=0.6, workers=0)
+    assert (measured.status, measured.made_from["mpp"]) == ("review", [0.5, 0.5])
+    assert "--mpp gives 0.6 µm per pixel, but the file's own scale is 0.5" in measured.reason
+    assert len(rows_of(tmp_path / "out/features.csv")) == 1
 
 
 def test_a_cohort_becomes_a_table_that_cafe_takes(tmp_path):

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 import tifffile
@@ -5,7 +7,9 @@ from builders.scanners import write_philips
 from builders.slides import write_image, write_svs, write_tiff
 
 from lobule.errors import SlideError
-from lobule.slides import open_slide
+from lobule.geometry import Box
+from lobule.slides import open_slide, opening
+from lobule.tissue import find_tissue
 
 
 def scale(path, mpp=None):
@@ -39,6 +43,44 @@ def test_a_given_scale_wins_over_a_plausible_one(tmp_path, picture):
     with open_slide(write_svs(tmp_path / "a.svs", picture, 0.25), 0.5) as slide:
         assert slide.bounds.width == 300
         assert slide.details["stated_mpp"] == [0.25, 0.25]
+
+
+@pytest.mark.parametrize(("tissue", "read_at"), [(None, 0.25), (0.3, 0.25), (0.9, 1)])
+def test_a_fallback_that_contradicts_the_scanner_is_doubted(
+    tmp_path, picture, monkeypatch, tissue, read_at
+):
+    monkeypatch.setattr(opening, "_estimated_mpp", lambda *_: tissue)
+    path = write_svs(tmp_path / "a.svs", picture, 0.25)
+    with open_slide(path, 1, is_fallback=True) as slide:
+        assert slide.mpp_x == read_at
+        assert "--mpp gives 1 µm per pixel, but the file's own scale is 0.25" in slide.doubts[0]
+    with open_slide(path, 0.252, is_fallback=True) as slide:
+        assert (slide.mpp_x, slide.doubts) == (0.25, ())
+
+
+@pytest.mark.parametrize(("tissue", "read_at"), [(None, 0.5), (0.45, 0.5), (1.1, 1)])
+def test_the_tissue_chooses_between_two_scales(tmp_path, picture, monkeypatch, tissue, read_at):
+    monkeypatch.setattr(opening, "_estimated_mpp", lambda *_: tissue)
+    tags = {"resolution": (1e4, 1e4), "resolutionunit": "centimeter"}
+    with open_slide(write_svs(tmp_path / "a.svs", picture, 0.5, **tags)) as slide:
+        assert (slide.mpp_x, bool(slide.doubts)) == (read_at, tissue is None)
+
+
+@pytest.mark.parametrize("factor", [1, 2, 1 / 2, 2.54, 1 / 4])
+def test_real_tissue_doubts_a_wrong_scale(data, tmp_path, factor):
+    with open_slide(data / "scans/A03-8.tiff") as scan:
+        pixels = scan.read(Box(800, 800, 600, 600), 0.8)
+    with open_slide(write_tiff(tmp_path / "a.tif", pixels, 0.8 * factor)) as slide:
+        doubts = find_tissue(slide).doubts
+    assert any("scale is doubtful" in doubt for doubt in doubts) == (factor != 1)
+
+
+def test_a_missing_scale_is_estimated_from_real_tissue(data, tmp_path):
+    with open_slide(data / "scans/A03-8.tiff") as scan:
+        path = write_image(tmp_path / "a.png", scan.read(Box(800, 800, 600, 600), 1.5))
+    with pytest.raises(SlideError, match="suggests about") as raised:
+        open_slide(path)
+    assert float(re.search(r"about ([\d.]+)", str(raised.value))[1]) == pytest.approx(1.5, rel=0.3)
 
 
 @pytest.mark.parametrize("given", [0, -1, float("nan"), float("inf"), 0.00025])

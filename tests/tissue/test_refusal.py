@@ -112,6 +112,19 @@ def test_other_stains(field, tissue_of, nuclei, stroma):
         tissue_of(dyed(field[:300, :300], nuclei, stroma))
 
 
+def test_a_tinted_field_is_judged_alike_on_white_glass(field, tissue_of):
+    pale = 243 * (field / 243) ** np.array([0.6, 0.45, 0.6])
+    tinted = (pale * (0.76, 0.88, 0.86)).astype(np.uint8)
+    assert tissue_of(on_glass(tinted, 1200, 900, 200, 150)).doubts == tissue_of(tinted).doubts
+
+
+@pytest.mark.parametrize("name", ["normal/n028", "invasive/iv026"])
+def test_a_real_tinted_field_on_white_glass_is_he(data, tissue_of, name):
+    with open_slide(data / f"bach/{name}.jpg", 0.56) as slide:
+        pixels = slide.read(slide.bounds, 1.12)
+    assert not tissue_of(on_glass(pixels, 1100, 900, 150, 150), 1.12).doubts
+
+
 def test_swapped_red_and_blue(field, tissue_of):
     with pytest.raises(RefusalError, match="swapped"):
         tissue_of(field[..., ::-1])

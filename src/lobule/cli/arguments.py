@@ -18,7 +18,7 @@ Results = Annotated[Path, typer.Option("--out", "-o", help="The folder for the r
 ModelIn = Annotated[Path | None, typer.Option(help="A model's folder, instead of the ready model.")]
 ModelOut = Annotated[Path, typer.Option("--out", "-o", help="The folder for the new model.")]
 Mpp = Annotated[
-    float | None, typer.Option(help="Microns per pixel. It wins over the file's, not a table's.")
+    float | None, typer.Option(help="Microns per pixel, for the files that state none.")
 ]
 Labels = Annotated[
     list[str] | None,

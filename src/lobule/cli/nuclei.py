@@ -47,7 +47,8 @@ def nuclei(
             may_fork=True,
         )
         statuses = print_results(measured, _describe)
-    typer.echo(f"Features of {statuses['ok']} of {len(rows)}: {out / 'features.csv'}")
+    listed = statuses["ok"] + statuses["review"]
+    typer.echo(f"Features of {listed} of {len(rows)}: {out / 'features.csv'}")
     raise typer.Exit(1 if statuses["failed"] else 0)
 
 

@@ -72,7 +72,7 @@ class CohortRow:
 
     def open(self) -> Slide:
         """The slide, at the scale that holds for it. Raises SlideError."""
-        return open_slide(self.slide, self.mpp)
+        return open_slide(self.slide, self.mpp, is_fallback=self.mpp_is_fallback)
 
 
 def some(names: Iterable[object], shown: int = 4) -> str:

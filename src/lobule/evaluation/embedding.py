@@ -13,7 +13,7 @@ from lobule.evaluation.patches import Patch
 from lobule.geometry import Box, Floats
 from lobule.patches import Network
 from lobule.progress import Progress
-from lobule.slides import Slide, open_slide
+from lobule.slides import Slide
 
 FEWEST_PATCHES = 12
 RAW_PX, _COMPONENTS, _PERPLEXITY = 32, 50, 30
@@ -33,7 +33,7 @@ def map_patches(patches: Sequence[Patch], network: Network, progress: Progress) 
     labels: list[int] = []
     by_slide = groupby(sorted(patches, key=lambda patch: patch.case.id), lambda patch: patch.case)
     for case, own in by_slide:
-        with suppress(SlideError), open_slide(case.slide, case.mpp) as slide:
+        with suppress(SlideError), case.open() as slide:
             for patch in own:
                 progress(task, len(labels), len(patches) + 1)
                 pixels = _raw(slide, patch, network.patch_um)

@@ -24,7 +24,6 @@ from lobule.geometry import UM2_PER_MM2, Floats
 from lobule.heatmap import Heatmap, calls_of
 from lobule.outlines import OutlineError, read_outlines
 from lobule.outlines.areas import labels_from_shares, patch_shares
-from lobule.slides import open_slide
 from lobule.statistics.intervals import Bootstrap, figure
 
 # Of one slide, label and call. The rest are stood for by weights, which keeps counts exact.
@@ -79,7 +78,7 @@ class PatchSurvey:
             )
 
     def _compare(self, case: CohortRow, annotations: Path, patient: int, heatmap: Heatmap) -> None:
-        with open_slide(case.slide, case.mpp) as slide:
+        with case.open() as slide:
             outlines = read_outlines(annotations, slide, self._names)
             shares = patch_shares(outlines, slide, heatmap.patch_um)
         if not outlines and case.label != "normal":

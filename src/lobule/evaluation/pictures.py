@@ -21,7 +21,7 @@ from lobule.outlines import Outline, areas_by_label, read_outlines
 from lobule.outlines.outline import polygons_of
 from lobule.patches import Network
 from lobule.report.views import ScaleBar, jpeg, scale_bar
-from lobule.slides import Slide, open_slide
+from lobule.slides import Slide
 
 SLIDE_PX, PATCH_PX = 640, 320
 OUTLINE_COLOURS = {"normal": (0, 150, 60), **COLOURS, "malignant": (150, 40, 220)}
@@ -41,7 +41,7 @@ def slide_pair(
 ) -> Pair | None:
     """None if the slide cannot be read now."""
     try:
-        with open_slide(case.slide, case.mpp) as slide:
+        with case.open() as slide:
             box = _around_tissue(slide, heatmap)
             pixels = slide.read(box, max(box.width, box.height) / SLIDE_PX)
             outlines = read_outlines(case.annotations, slide, labels) if case.annotations else []
@@ -81,7 +81,7 @@ def patch_pair(patch: Patch, patch_um: float, network: Network | None) -> Pair |
     """The patch, and the Grad-CAM of the answer that it was given."""
     box = Box(patch.column * patch_um, patch.row * patch_um, patch_um, patch_um)
     try:
-        with open_slide(patch.case.slide, patch.case.mpp) as slide:
+        with patch.case.open() as slide:
             pixels = slide.read(box, patch_um / PATCH_PX)
             if network is None:
                 return Pair(jpeg(pixels), None, scale_bar(patch_um))

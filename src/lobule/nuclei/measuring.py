@@ -90,13 +90,14 @@ class MeasureNuclei(SlideCommand[Measurement]):
             nuclei = find_nuclei(slide, area, tissue, network=_network(), progress=job.progress)
             with writing(job.folder):
                 exports.write_nuclei(job.folder, slide, _box_of(slide, tissue, area), nuclei)
+        reason = " ".join(slide.doubts + tissue.doubts)
         try:
-            (features, undefined), reason = summarise(nuclei.whole.measures), ""
+            features, undefined = summarise(nuclei.whole.measures)
         except RefusalError as error:
             features, undefined, reason = {}, {}, str(error)
         return Measurement(
             slide=job.row.id,
-            status="refused" if reason else "ok",
+            status="refused" if not features else "review" if reason else "ok",
             reason=reason,
             extractor=extractor(),
             cohort=_facts(job.row),

@@ -20,10 +20,9 @@ _MISLEADING = re.compile("case|mean|sd", re.IGNORECASE)
 
 
 class Measurement(SlideRecord):
-    """One slide's `nuclei.json`. Only a slide whose status is `ok` has features."""
+    """One slide's `nuclei.json`. `review` has features, but its scale or stain is in doubt."""
 
     format_version: Literal[1] = 1
-    status: Literal["ok", "refused", "failed"]
     extractor: str
     cohort: dict[str, str | int | None] = {}  # the slide's label, patient, site and fold
     made_from: dict[str, Any] = {}  # the slide's fingerprint and scale
@@ -44,7 +43,7 @@ def list_features(output: OutputFolder) -> None:
     labels, rows = Vocabulary(), Rows()
     for name in dict.fromkeys([*output.cohort, *output.receipts]):
         measured = _measurement_in(output, name)
-        if measured and measured.status == "ok" and measured.extractor == extractor():
+        if measured and measured.features and measured.extractor == extractor():
             cells: Cells = {**measured.features, **measured.cohort, **carried.get(name, {})}
             label = labels.label(str(cells.get("label"))) or cells.get("label")
             rows[name] = cells | {"label": label, "extractor": measured.extractor}

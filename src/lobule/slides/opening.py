@@ -1,6 +1,7 @@
 """Choose a reader by what a file holds."""
 
 import re
+from functools import cache, partial
 from pathlib import Path
 
 from lobule.errors import SlideError
@@ -20,12 +21,16 @@ from lobule.slides.formats import (
 from lobule.slides.plain import is_plain, open_plain
 from lobule.slides.pyramid import Pyramid
 from lobule.slides.scale import choose_scale
+from lobule.slides.scale_estimate import estimate_mpp
 from lobule.slides.slide import Slide
 
+_USUAL_MPP = 0.5  # only where the search for the scale starts
 
-def open_slide(path: str | Path, mpp: float | None = None) -> Slide:
-    """Open a slide or a plain image; `mpp` overrides the scale in the file.
 
+def open_slide(path: str | Path, mpp: float | None = None, *, is_fallback: bool = False) -> Slide:
+    """Open a slide or a plain image.
+
+    `mpp` overrides the scale in the file, unless it `is_fallback` for files that have none.
     Raises SlideError if it cannot be read, or if its scale is unknown or too coarse.
     """
     path = Path(path)
@@ -39,10 +44,18 @@ def open_slide(path: str | Path, mpp: float | None = None) -> Slide:
         cause = str(error).rstrip(".") or type(error).__name__
         raise SlideError(f"The file is damaged or truncated ({cause}); copy it again.") from error
     try:
-        return Slide(path, pyramid, choose_scale(pyramid.mpp, mpp), slide_files(path))
+        estimate = cache(partial(_estimated_mpp, path, pyramid))
+        scale, doubts = choose_scale(pyramid, mpp, is_fallback, estimate)
+        pyramid.doubts += doubts
+        return Slide(path, pyramid, scale, slide_files(path))
     except BaseException:
         pyramid.close()
         raise
+
+
+def _estimated_mpp(path: Path, pyramid: Pyramid) -> float | None:
+    estimate = estimate_mpp(Slide(path, pyramid, (_USUAL_MPP, _USUAL_MPP), []))
+    return estimate.mpp if estimate else None
 
 
 def _open_pyramid(path: Path) -> Pyramid:

@@ -38,6 +38,11 @@ class Slide:
     def bounds(self) -> Box:
         return Box(0, 0, self.width * self.mpp_x, self.height * self.mpp_y)
 
+    @property
+    def coarsest_pixels(self) -> int:
+        """How many pixels a read of the whole slide decodes, at the least."""
+        return min(level.width * level.height for level in self._pyramid.levels)
+
     def read(self, box: Box, mpp: float) -> Pixels:
         """The box at this scale, from the coarsest level that is fine enough.
 

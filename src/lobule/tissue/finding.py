@@ -9,6 +9,7 @@ import numpy as np
 from lobule.errors import SlideError
 from lobule.geometry import Box, Floats, Mask, Pixels
 from lobule.slides import Slide
+from lobule.slides.scale_estimate import scale_doubts
 from lobule.tissue.density import density, glass_colour
 from lobule.tissue.folds import find_folds
 from lobule.tissue.ink import find_ink, under_ink
@@ -56,7 +57,8 @@ def find_tissue(slide: Slide) -> Tissue:
         if damaged.any():
             raise SlideError("The part of the file that can be decoded is blank; copy it again.")
         raise refuse_empty(overview)
-    doubts = check_he(slide, overview, glass, tissue, ink.mask)
+    doubts = check_he(slide, overview, tissue, ink.mask)
+    doubts += scale_doubts(slide, overview, tissue)
     folds = find_folds(colours, tissue, mpp)
     artefacts = {
         "ink": under_ink(ink, tissue, mpp) & ~damaged,

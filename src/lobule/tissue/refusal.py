@@ -14,7 +14,7 @@ import numpy as np
 from lobule.errors import DamagedRegionError, RefusalError
 from lobule.geometry import UM2_PER_MM2, Box, Floats, Mask, Pixels
 from lobule.slides import Slide
-from lobule.tissue.density import density
+from lobule.tissue.density import density, glass_colour
 from lobule.tissue.dyes import ONLY_HE, judge_dyes, measure_dyes
 
 _SAMPLES, _SAMPLE_UM, _SAMPLE_MPP = 12, 400, 1.8
@@ -56,18 +56,25 @@ def refuse_empty(overview: Pixels) -> RefusalError:
     )
 
 
-def check_he(
-    slide: Slide, overview: Pixels, glass: Floats, tissue: Mask, ink: Mask
-) -> tuple[str, ...]:
+def check_he(slide: Slide, overview: Pixels, tissue: Mask, ink: Mask) -> tuple[str, ...]:
     """Any doubts about the stain. Raises RefusalError unless the tissue looks like H&E."""
     if _is_dark(overview[tissue]):
         raise _fluorescence()
     if (sample := _sample(slide, tissue, ink)) is None:
         return ()
     _check_shading(sample, overview)
-    if (dyes := measure_dyes(sample.windows, sample.inked, glass, sample.mpp)) is None:
+    light = _light_amid(tissue, overview)
+    if (dyes := measure_dyes(sample.windows, sample.inked, light, sample.mpp)) is None:
         return ()
     return judge_dyes(dyes, tissue.mean() * slide.bounds.width * slide.bounds.height / UM2_PER_MM2)
+
+
+def _light_amid(tissue: Mask, overview: Pixels) -> Floats:
+    """Not from the margins: a tinted field may lie on white that no lamp ever lit."""
+    left, top, width, height = cv2.boundingRect(tissue.view(np.uint8))
+    rows = slice(top + height // 25, top + height - height // 25)
+    columns = slice(left + width // 25, left + width - width // 25)
+    return glass_colour(overview[rows, columns])
 
 
 def _check_shading(sample: _Sample, overview: Pixels) -> None:

@@ -77,9 +77,8 @@ def survey(
     keys = {}
     for case in cases:
         drawn = (fingerprint(case.annotations), labels) if case.annotations else None
-        keys[case.with_absolute_paths()] = digest(
-            (fingerprint(case.slide), case.mpp, drawn, optics)
-        )
+        scale = (case.mpp, "fallback") if case.mpp_is_fallback else case.mpp
+        keys[case.with_absolute_paths()] = digest((fingerprint(case.slide), scale, drawn, optics))
     read = partial(_survey, optics, labels)
     paths = workspace.arrays_of_slides("Finding the tissue", read, "surveys", keys)
     patients = patients_of(cases)
