@@ -27,7 +27,7 @@ export function drawNumbers(context, { x, y, zoom }, { lesions, selected }) {
       const foot = [(point[0] - x) * zoom, (point[1] - y) * zoom];
       return { foot, centre: [foot[0] + right * reach, foot[1] + down * reach] };
     });
-    const free = places.filter(({ centre }) => isOnStage(centre) && placed.every((other) => distance(centre, other) > 2 * MARKER_RADIUS));
+    const free = places.filter(({ centre }) => isOnStage(centre) && !isUnderMap(centre) && placed.every((other) => distance(centre, other) > 2 * MARKER_RADIUS));
     // A small neighbour may lie at every place. Then only the chosen lesion keeps its number.
     const place = free.find(({ centre }) => !hidesLesion(centre)) ?? (key === selected && free[0]);
     if (!place) continue;
@@ -47,6 +47,12 @@ function isCovered({ box: [left, top, width, height] }, [x, y], radius) {
 function isOnStage([left, top]) {
   const { clientWidth, clientHeight } = $("overlay");
   return Math.min(left, top, clientWidth - left, clientHeight - top) >= MARKER_RADIUS;
+}
+
+function isUnderMap([left, top]) {
+  const map = document.querySelector(".navigator")?.getBoundingClientRect();
+  const stage = $("overlay").getBoundingClientRect();
+  return map && stage.left + left + MARKER_RADIUS > map.left && stage.top + top - MARKER_RADIUS < map.bottom;
 }
 
 function drawMarker(context, { foot, centre }, text) {
