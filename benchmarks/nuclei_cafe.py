@@ -4,6 +4,10 @@
     python benchmarks/nuclei_cafe.py bach-nuclei/features.csv --network SLIDES.csv
 
 SLIDES.csv is WORK/folds-validation/evaluation-slides.csv, from scripts/build_ready_model.py.
+The ready CAFE model is made from the same features, with the note that its card has:
+
+    lobule cafe train bach-nuclei/features.csv --labels benign dcis -o src/lobule/cafe/ready \\
+        --note "..."
 """
 
 from pathlib import Path

@@ -19,12 +19,15 @@ lobule.diagnose(pixels, mpp=0.5)  # a NumPy array or a Pillow image
 table = lobule.to_dataframe(lobule.diagnose_all(["biopsies", "cohort.csv"], "out"))
 ```
 
-A `lobule.Result` has the keys of [`result.json`](diagnose.md) as attributes. `**options` are the
-command's own, as keywords. `make docs` writes this page from the docstrings.
+A `lobule.Result` has the keys of [`result.json`](reference.md#output) as attributes.
+`**options` are the command's own, as keywords. `make docs` writes this page from the docstrings.
 """
 # Besides all that `lobule` itself exports.
 PARTS = {
-    "Results": ["runs.stream_diagnoses", "report.read_result", "report.read_heatmap"],
+    "Results": [
+        *("runs.stream_diagnoses", "report.read_result", "report.read_heatmap"),
+        *("evaluation.read_evaluation", "viewer.export_reviews"),
+    ],
     "Inputs": [
         *("slides.open_slide", "cohorts.load_cohort", "cohorts.assign_folds"),
         *("outlines.read_outlines", "outlines.label_patches"),

@@ -1,4 +1,4 @@
-"""The tutorial's own tables and commands, on slides assembled from real fields."""
+"""The tables and commands that open the page on training, on slides assembled from real fields."""
 
 import csv
 import json
@@ -8,7 +8,8 @@ from pathlib import Path
 
 from lobule.report import read_heatmap, read_result
 
-TUTORIAL = (Path(__file__).parents[2] / "docs/tutorial.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/train.md").read_text(encoding="utf-8")
+TUTORIAL = PAGE.partition("\n## ")[0]
 
 
 def blocks(language):
@@ -25,7 +26,8 @@ def test_the_tutorial_runs(shared, data, tmp_path, run_lobule):
             chosen = [fields[row["label"]].pop(0), fields["normal"].pop(0)]
             make_slide(tmp_path / row["slide"], chosen, 0.56)
 
-    for command in blocks("sh"):
+    (commands,) = blocks("sh")
+    for command in commands.splitlines():
         done = run_lobule(*command.split()[1:], cwd=tmp_path)
         assert done.returncode == 0, done.stderr
 

@@ -30,7 +30,7 @@ def score(
     patients: Sequence[object],
     diagnoses: Sequence[str | None],
 ) -> SlideScores:
-    """Every figure for some slides, ready for JSON; docs/evaluation.md defines them.
+    """Every figure for some slides, ready for JSON; docs/train.md defines them.
 
     A slide with no diagnosis (refused, failed, or with probabilities of None or NaN) is wrong.
     """

@@ -1,4 +1,4 @@
-"""What `evaluation.json` holds; docs/evaluation.md defines each figure.
+"""What `evaluation.json` holds; docs/train.md defines each figure.
 
 A figure has one name and one meaning, whatever the cohort's labels. Those that start with
 `malignant_` judge only cancer against not; the others judge all four diagnoses.

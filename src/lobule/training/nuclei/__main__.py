@@ -1,4 +1,16 @@
-"""The command that trains the network and writes it as ONNX."""
+"""The command that trains the network and writes it as ONNX.
+
+The first run leaves a third of the patients out, to be scored. The network that ships goes on from
+there with every patient. Together they take about 35 minutes on one core.
+
+    python -m lobule.training.nuclei ../shared/data -o fold0.onnx --leave-out 0
+    python benchmarks/nuclei_accuracy.py ../shared/data fold0.onnx
+    python -m lobule.training.nuclei ../shared/data -o nuclei.onnx \\
+        --start-from fold0.safetensors --steps 2500 --rate 2e-3
+
+Smoothing the outlines takes AJI from 0.635 to 0.641 on the 13 training fields on which it was
+chosen; it is unmeasured on patients left out.
+"""
 
 import math
 import time
