@@ -11,6 +11,7 @@ from builders.viewer import PALE, answer, marked_slide, store, store_slide
 from PIL import Image
 
 from lobule.cohorts import read_cohort
+from lobule.heatmap.grid import calls_of
 from lobule.outlines import Outline, write_geojson
 from lobule.tables import write_table
 
@@ -332,11 +333,11 @@ def test_a_number_hides_no_neighbouring_lesion(page, out, slides, start_viewer):
     assert not dark[top + 3 : bottom - 3, left + 3 : right - 3].any()
 
 
-def test_a_patch_is_called_cancer_or_not_first(page, out, start_viewer):
+def test_a_patch_is_called_as_python_calls_it(page, out, start_viewer):
     page.goto(start_viewer(out).url)
-    patches = [[0.4, 0.1, 0.3, 0.2], [0.1, 0.35, 0.25, 0.3], [0.25, 0.3, 0.45, 0], [1, 0, 0, 0]]
+    patches = np.random.default_rng(0).multinomial(8, [0.25] * 4, 200) / 8  # with many ties
     script = "async (patches) => patches.map((await import('./static/words.js')).callOf)"
-    assert page.evaluate(script, patches) == [2, 3, 1, 0]
+    assert page.evaluate(script, patches.tolist()) == calls_of(patches).tolist()
 
 
 def test_a_double_click_saves_once(page, out, start_viewer):

@@ -1,7 +1,7 @@
 // The lesions, most suspicious first: going to them, and confirming or relabelling them.
 
 import { $, el, fill, once, toast } from "./dom.js";
-import { edgesOf } from "./markers.js";
+import { boxOf, edgesOf } from "./markers.js";
 import { frameBox } from "./microscope.js";
 import * as overlay from "./overlay.js";
 import { send } from "./review.js";
@@ -17,8 +17,8 @@ export function show(next) {
   if (next?.id !== slide?.id) [selected, allListed] = [null, false];
   slide = next;
   const lesions = slide?.lesions ?? [];
-  const drawn = lesions.map(({ key, number, earlier, box, rings, review, diagnosis }) => ({
-    key, number, earlier, box, path: overlay.pathOf(rings), edges: edgesOf(rings),
+  const drawn = lesions.map(({ key, number, earlier, rings, review, diagnosis }) => ({
+    key, number, earlier, boxes: rings.map(boxOf), path: overlay.pathOf(rings), edges: edgesOf(rings),
     reviewed: review?.diagnosis, diagnosis: review?.diagnosis ?? diagnosis,
   }));
   overlay.update({ lesions: drawn, selected });

@@ -15,10 +15,10 @@ export function drawNumbers(context, { x, y, zoom }, { lesions, selected }) {
   context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
   context.setLineDash([]);
   Object.assign(context, { font: "bold 12px sans-serif", textAlign: "center", textBaseline: "middle", lineWidth: 1.5 });
-  const drawn = lesions.filter(({ diagnosis }) => layers[diagnosis]);
+  const pieces = lesions.filter(({ diagnosis }) => layers[diagnosis]).flatMap(({ boxes }) => boxes);
   const hidesLesion = ([left, top]) => {
     const centre = [x + left / zoom, y + top / zoom];
-    return drawn.some((lesion) => isCovered(lesion, centre, MARKER_RADIUS / zoom));
+    return pieces.some((box) => isCovered(box, centre, MARKER_RADIUS / zoom));
   };
   for (const { key, number, diagnosis, edges } of lesions) {
     const wanted = key === selected || (number <= MOST_NUMBERED && layers[diagnosis]);
@@ -39,7 +39,7 @@ export function drawNumbers(context, { x, y, zoom }, { lesions, selected }) {
 const distance = (one, other) => Math.hypot(one[0] - other[0], one[1] - other[1]);
 
 /** Whether a disc would cover a good part of a lesion. On a large one, it hides next to nothing. */
-function isCovered({ box: [left, top, width, height] }, [x, y], radius) {
+function isCovered([left, top, width, height], [x, y], radius) {
   const nearest = [Math.min(Math.max(x, left), left + width), Math.min(Math.max(y, top), top + height)];
   return Math.max(width, height) < SMALL_LESION * radius && distance(nearest, [x, y]) < radius;
 }
@@ -66,9 +66,19 @@ function drawMarker(context, { foot, centre }, text) {
   context.fillText(text, centre[0], centre[1] + 0.5);
 }
 
-/** The top, left, right and bottom points of some rings, each with the way that leads out. */
+export function boxOf(ring) {
+  const [top, left, right, bottom] = extremesOf(ring).map(({ point }) => point);
+  return [left[0], top[1], right[0] - left[0], bottom[1] - top[1]];
+}
+
+/** Where a number may stand: a lesion may be in pieces, and it goes by the largest. */
 export function edgesOf(rings) {
-  const points = rings.flat();
+  const size = (ring) => boxOf(ring)[2] * boxOf(ring)[3];
+  return extremesOf(rings.reduce((largest, ring) => (size(ring) > size(largest) ? ring : largest), []));
+}
+
+/** The top, left, right and bottom points, each with the way that leads out. */
+function extremesOf(points) {
   return [[0, -1], [-1, 0], [1, 0], [0, 1]].map((outwards) => {
     const along = ([x, y]) => x * outwards[0] + y * outwards[1];
     return { outwards, point: points.reduce((far, point) => (along(point) > along(far) ? point : far), points[0] ?? [0, 0]) };

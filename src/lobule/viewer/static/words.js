@@ -28,9 +28,9 @@ export const GROUPS = {
   hidden: ["", "Hidden"],
 };
 
-/** The index of a patch's diagnosis: cancer or not first, then the likelier of that pair. */
+/** The index of a patch's diagnosis: cancer or not first, as Python's `calls_of` decides. */
 export function callOf([normal, benign, dcis, invasive]) {
-  if (dcis + invasive >= 0.5) return invasive > dcis ? 3 : 2;
+  if (dcis + invasive > normal + benign) return invasive > dcis ? 3 : 2;
   return benign > normal ? 1 : 0;
 }
 
