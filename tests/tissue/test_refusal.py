@@ -137,6 +137,14 @@ def test_a_borderline_stain_is_doubted_and_not_refused(field, tissue_of):
     assert "check" in doubt
 
 
+@pytest.mark.parametrize("name", ["sections/breast-core", "scans/A03-8"])
+def test_a_real_scan_with_red_and_blue_swapped(data, tissue_of, name):
+    with open_slide(data / f"{name}.tiff") as slide:
+        pixels = slide.read(slide.bounds, 2)
+    with pytest.raises(RefusalError, match="swapped"):
+        tissue_of(np.ascontiguousarray(pixels[..., ::-1]))
+
+
 @pytest.mark.parametrize("name", ["congo-red", "pas-alcian-blue"])
 def test_real_special_stains(data, name):
     with (

@@ -73,15 +73,16 @@ def _blue_nuclei(blueness: Floats, pinkness: Floats, detail: Floats) -> float:
     red, green, blue = detail[nuclei].mean(axis=0)
     added = (red - blue) / max(red + green + blue, 0.05)
     stroma = np.median(blueness[pinkness >= np.percentile(pinkness, 70)])
-    return float((np.median(blueness[nuclei]) + added) / 2 - 0.55 * stroma)
+    # A logistic fit of real H&E against the same with red and blue swapped gave these weights.
+    return float(0.63 * np.median(blueness[nuclei]) + 0.37 * added - 0.68 * stroma)
 
 
 def judge_dyes(dyes: Dyes, tissue_mm2: float) -> tuple[str, ...]:
     """The doubts about a borderline stain. Raises RefusalError for one that is plainly not H&E."""
     is_section = tissue_mm2 >= _SECTION_MM2
     lacks_pink = is_section and dyes.pink < 0.003
-    # Heavy eosin reddens nuclei too, so a pink slide must be the plainer.
-    red_nuclei = dyes.blue_nuclei < (-0.1 if dyes.pink > 0.4 else -0.065)
+    # Heavy eosin reddens nuclei too, so a pink field must be the plainer.
+    red_nuclei = dyes.blue_nuclei < (-0.1 if dyes.pink > 0.4 and not is_section else -0.06)
     if red_nuclei and dyes.eosin > 0.04 and dyes.brown < 0.15:
         raise RefusalError(
             "The nuclei are redder than the tissue around them: red and blue may be swapped, "
