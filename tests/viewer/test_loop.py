@@ -11,6 +11,7 @@ from builders.viewer import give
 from lobule.cohorts import load_cohort
 from lobule.errors import LobuleError
 from lobule.runs import diagnose_all
+from lobule.tables import write_table
 from lobule.viewer import export_reviews
 from lobule.viewer.session import ReadingSession
 
@@ -44,7 +45,8 @@ def test_what_diagnose_writes_can_be_explained_reviewed_and_exported(tmp_path):
     give(session, "007", "invasive")
     for index in range(len(result.lesions)):
         give(session, "007", "dcis", lesion=index)
-    diagnose_all([slide], out, mpp=1.1, second_opinion=False)
+    write_table(tmp_path / "rescaled.csv", ["slide", "mpp"], [("007.svs", 1.1)])
+    diagnose_all(tmp_path / "rescaled.csv", out, second_opinion=False)
     assert session.slide("007")["stamp"] != shown["stamp"]
     (case,) = load_cohort(export_reviews(out).table, training=False)
     assert (case.id, case.label, case.mpp) == ("007", "invasive", 1.1)
