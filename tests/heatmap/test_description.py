@@ -76,6 +76,12 @@ def test_a_patchy_tumour_is_one_lesion_and_far_specks_are_none():
     assert (dcis.diagnosis, dcis.area_mm2) == ("dcis", pytest.approx(0.25))
 
 
+def test_foci_in_two_cores_that_lie_side_by_side_are_two_lesions():
+    calls = np.full((12, 20), 3)
+    calls[5:7] = -1
+    assert len(find_lesions(heatmap_of(calls))) == 2
+
+
 def test_a_small_invasion_beside_much_dcis_is_its_own_lesion():
     calls = np.full((30, 30), 2)
     calls[10:15, 10:15] = 3

@@ -15,7 +15,7 @@ SPECK_MM2 = 0.015
 SUBSTANTIAL_MM2 = 0.2  # a cancer of this size is always listed, and more adds little to suspicion
 LEAST_SHARE = 0.05  # of the largest of its diagnosis, that any other lesion needs
 MOST_LESIONS = 5  # of a diagnosis, unless more are substantial cancers
-JOINED_WITHIN_UM = 900  # foci of one diagnosis with no wider a gap are one lesion
+JOINED_WITHIN_UM = 900  # foci of one diagnosis with no more tissue between are one lesion
 FILLED_WITHIN_UM = 250  # the outline takes in gaps and holes that are no wider
 KIND_SPREAD_UM = 150  # over which DCIS and invasion are weighed against each other
 
@@ -77,11 +77,8 @@ def _closed(foci: Mask, patch_um: float) -> Mask:
 
 
 def _joined(heatmap: Heatmap, diagnosis: Diagnosis, foci: Mask, filled: Mask) -> Iterator[Area]:
-    side = 2 * round(JOINED_WITHIN_UM / heatmap.patch_um / 2) + 1
-    disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (side, side))
-    count, numbers, boxes, _ = cv2.connectedComponentsWithStats(
-        cv2.dilate(foci.astype(np.uint8), disc)
-    )
+    reached = _with_surroundings(foci, heatmap)
+    count, numbers, boxes, _ = cv2.connectedComponentsWithStats(reached.astype(np.uint8))
     tissue = heatmap.areas_mm2
     probabilities = heatmap.probabilities[..., DIAGNOSES.index(diagnosis)]
     for number in range(1, count):
@@ -92,6 +89,15 @@ def _joined(heatmap: Heatmap, diagnosis: Diagnosis, foci: Mask, filled: Mask) ->
         probability = np.average(probabilities[box], weights=tissue[box] * (near & foci[box]))
         shape = _outline(inside, top, left, heatmap.patch_um)
         yield Area(diagnosis, float(probability), float(tissue[box][inside].sum()), shape)
+
+
+def _with_surroundings(foci: Mask, heatmap: Heatmap) -> Mask:
+    """They grow through tissue only: foci in two cores that lie side by side are two lesions."""
+    reached = foci
+    for _ in range(round(JOINED_WITHIN_UM / heatmap.patch_um / 2)):
+        grown = cv2.dilate(reached.astype(np.uint8), np.ones((3, 3), np.uint8))
+        reached = heatmap.read & (grown > 0)
+    return reached
 
 
 def _outline(inside: Mask, top: int, left: int, patch_um: float) -> shapely.Geometry:
