@@ -31,7 +31,8 @@ HAEMATOXYLIN, EOSIN, DAB = (0.65, 0.70, 0.29), (0.07, 0.99, 0.11), (0.27, 0.57, 
 FUCHSIN, ANILINE_BLUE, AZURE = (0.1, 0.75, 0.5), (0.8, 0.55, 0.15), (0.85, 0.5, 0.1)
 PICRIC_ACID, SILVER, LIGHT_GREEN = (0.15, 0.3, 0.9), (0.55, 0.58, 0.6), (0.7, 0.2, 0.4)
 PENS = {"green": (40, 150, 125), "blue": (35, 60, 170), "black": (30, 30, 32), "red": (200, 35, 50)}
-WINDOW_UM, WINDOW_MPP = 410, 1.8
+WINDOW_UM, WINDOW_MPP = 560, 2.5  # the ready model's
+FIELD_MPP = 1.8
 FIELD = Box(0, 0, 819.2, 614.4)  # of a BACH image, as make_slide.py crops it
 
 
@@ -74,7 +75,7 @@ def read_fields(data: Path) -> list[Field]:
     fields = []
     for path, mpp in files:
         with open_slide(path, mpp) as slide:
-            mpp = max(slide.mpp_x, min(WINDOW_MPP, slide.bounds.width / 500))
+            mpp = max(slide.mpp_x, min(FIELD_MPP, slide.bounds.width / 500))
             source = path.relative_to(data).parts[0]
             fields.append(Field(source, slide.read(slide.bounds, mpp), mpp))
     return fields

@@ -93,6 +93,14 @@ def test_the_sharp_edge_of_an_image_does_not_hide_its_blur():
     assert not blurred(on_glass(small, 228, 228, 40, 40), 1.8)
 
 
+@pytest.mark.parametrize("mpp", [1.8, 2.5])
+def test_the_same_blur_is_found_at_any_scale_of_reading(data, mpp):
+    for path in sorted(data.glob("bach/invasive/*.jpg"))[::10]:
+        soft = soften(np.asarray(Image.open(path))[:800, :800], 4.2, 0.56)
+        window = cv2.resize(soft, None, None, 0.56 / mpp, 0.56 / mpp, cv2.INTER_AREA)
+        assert blurred(window, mpp), path
+
+
 @pytest.mark.parametrize("colour", ["green", "red"])
 def test_real_pen_is_not_read_as_tissue(data, colour):
     with open_slide(data / f"overviews/histoqc_pen_{colour}.png", 2.5) as slide:
@@ -117,5 +125,5 @@ def test_real_fields_are_accepted_and_lose_nothing(data):
         with open_slide(path, mpp) as slide:
             assert left_out(find_tissue(slide)).mean() < 0.02, path
             if "breakhis" not in path.parts:
-                window = slide.read(Box(0, 0, 410, 410), 1.8)
-                assert not blurred(window, 1.8), path
+                window = slide.read(Box(0, 0, 560, 560), 2.5)
+                assert not blurred(window, 2.5), path
