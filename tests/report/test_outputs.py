@@ -25,6 +25,7 @@ from lobule.model import load_model
 from lobule.outlines import read_outlines
 from lobule.patches.network import OnnxEncoder
 from lobule.report import first_windows, read_heatmap, read_result, write_outputs
+from lobule.report.qupath import write_for_qupath
 from lobule.slides import open_slide
 
 LESION = shapely.box(1024, 512, 1536, 896)
@@ -117,6 +118,17 @@ def test_qupath_gets_the_lesions_measurements_and_the_heatmap_as_tiles(folder):
         assert properties["objectType"] == "tile"
         assert properties["classification"]["name"] == ("invasive" if p_cancer > 0.5 else "normal")
         assert properties["measurements"]["p_cancer"] == pytest.approx(p_cancer, abs=1e-3)
+
+
+def test_a_tile_is_cancer_when_the_two_cancers_together_are_likelier(tmp_path):
+    model = load_model(write_colour_model(tmp_path))
+    with open_slide(write_tiff(tmp_path / "field.tif", pale_tissue())) as slide:
+        found = examine(slide, "field", model, second_opinion=False)
+    split = np.broadcast_to([0.4, 0.05, 0.25, 0.3], found.heatmap.probabilities.shape)
+    found = replace(found, heatmap=replace(found.heatmap, probabilities=split))
+    write_for_qupath(tmp_path, found, (0, 0))
+    tiles = json.loads((tmp_path / "heatmap.geojson").read_bytes())["features"]
+    assert {tile["properties"]["classification"]["name"] for tile in tiles} == {"invasive"}
 
 
 def test_the_heatmap_is_the_thumbnail_with_only_the_lesion_tinted(folder):

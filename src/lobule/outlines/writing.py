@@ -1,6 +1,5 @@
 """Outlines as QuPath and ASAP open them."""
 
-import json
 import xml.etree.ElementTree as ET
 from collections.abc import Iterable, Mapping
 from itertools import repeat
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import shapely
+from pydantic_core import to_json
 from shapely.geometry import mapping
 
 from lobule.labels import COLOURS
@@ -63,7 +63,7 @@ def write_qupath_objects(path: str | Path, objects: Iterable[Mapping[str, Any]])
         file.write('{"type": "FeatureCollection", "features": [')
         separator = "\n"
         for feature in objects:
-            file.write(separator + json.dumps(feature))
+            file.write(separator + to_json(feature).decode())
             separator = ",\n"
         file.write("\n]}\n")
 

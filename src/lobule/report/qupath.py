@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from lobule.diagnosis.result import Lesion
+from lobule.heatmap import calls_of
 from lobule.labels import DIAGNOSES
 from lobule.outlines.writing import qupath_object, write_geojson, write_qupath_objects
 from lobule.report.stored import PROBABILITY_COLUMNS, patches_of
@@ -30,14 +33,14 @@ def _properties(lesion: Lesion) -> dict[str, Any]:
 
 
 def _tiles(examination: Examination, origin_px: tuple[int, int]) -> Iterator[dict[str, Any]]:
-    patches = patches_of(examination.heatmap, examination.result.source)
-    for (x, y, width, height), probabilities in patches:
+    patches = list(patches_of(examination.heatmap, examination.result.source))
+    calls = calls_of(np.array([probabilities for _, probabilities in patches]).reshape(-1, 4))
+    for ((x, y, width, height), probabilities), call in zip(patches, calls.tolist(), strict=True):
         left, top = x - origin_px[0], y - origin_px[1]
         right, bottom = left + width, top + height
         ring = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
         measurements = {"p_cancer": round(sum(probabilities[2:]), 3)}
         for name, probability in zip(PROBABILITY_COLUMNS, probabilities, strict=True):
             measurements[name] = round(probability, 3)
-        likeliest = DIAGNOSES[probabilities.index(max(probabilities))]
         square = {"type": "Polygon", "coordinates": [ring]}
-        yield qupath_object("tile", likeliest, square, measurements=measurements)
+        yield qupath_object("tile", DIAGNOSES[call], square, measurements=measurements)
