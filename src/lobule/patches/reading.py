@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lobule.errors import DamagedRegionError, SlideError
 from lobule.geometry import Floats
@@ -112,7 +113,8 @@ def look(slide: Slide, network: Network, windows: Sequence[Window]) -> Iterator[
         soft = window.turns == 0 and blurred(pixels, network.optics.mpp)
         return SeenWindow(window, network.embeddings(pixels, window.turns, window.skim), soft)
 
-    with ThreadPoolExecutor(network.threads) as pool:
+    # Each window has a core already, and BLAS's own threads would spin beside them.
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(network.threads) as pool:
         ahead: deque[Future[SeenWindow]] = deque()
         for window in windows:
             ahead.append(pool.submit(see, window))
