@@ -21,8 +21,8 @@ from lobule.training.network.sampling import UNVARIED, Sampler, Variety
 from ready_model.regions import SHARES, regions_of
 from ready_model.samples import FOLDS, Sample
 
-OPTICS = Optics(mpp=2.0, window_px=224, patches=4, views=4, skims=True)
-LAST_STEPS = 1200
+OPTICS = Optics(mpp=2.5, window_px=224, patches=5, views=4, skims=True)
+LAST_STEPS = 800
 EXPORT_WINDOWS = 16
 
 
@@ -36,7 +36,6 @@ class Member:
 
 
 READY = Member(ENCODER, Schedule(600, 6e-5, BatchSettings(), skimmed=0.9, frozen=0.34), 0.1)
-RESNET = Member("resnet18.a1_in1k", Schedule(900, 1.2e-3, BatchSettings(bags=16), frozen=0.25))
 
 
 def tuned_without(fold: int, member: Member, samples: list[Sample], work: Path) -> Path:
@@ -46,11 +45,17 @@ def tuned_without(fold: int, member: Member, samples: list[Sample], work: Path) 
 
 
 def tuned_on_all(member: Member, samples: list[Sample], work: Path) -> Path:
-    """It starts from the mean of the folds' networks, and goes gently so as not to undo that."""
+    """The mean of the folds' networks, moved halfway to where tuning on all folds takes it.
+
+    All the way, it knows its fields by heart, and calls more of an unseen cancer benign.
+    """
     start = [tuned_without(fold, member, samples, work) for fold in range(FOLDS)]
     rate = member.schedule.rate / 2
     schedule = replace(member.schedule, steps=LAST_STEPS, rate=rate, seed=FOLDS)
-    return _tuned(member, schedule, samples, start, work)
+    tuned = _tuned(member, schedule, samples, start, work)
+    halfway = tuned.with_stem(f"{tuned.stem}-halfway")
+    save_file(_mean([*start, *[tuned] * FOLDS]), halfway)
+    return halfway
 
 
 def exported(weights: Path, member: Member, samples: list[Sample], work: Path) -> Network:
@@ -65,6 +70,11 @@ def exported(weights: Path, member: Member, samples: list[Sample], work: Path) -
     return Network(optics, OnnxEncoder(onnx.read_bytes()), export_head(network))
 
 
+def _mean(paths: list[Path]) -> dict[str, torch.Tensor]:
+    states = [load_file(path) for path in paths]
+    return {name: sum(state[name] for state in states) / len(states) for name in states[0]}
+
+
 def _untuned(member: Member) -> PatchNetwork:
     torch.manual_seed(0)  # heads that start alike can be averaged
     encoder = load_encoder(member.encoder, OPTICS.window_px, member.drop_path)
@@ -75,14 +85,13 @@ def _untuned(member: Member) -> PatchNetwork:
 def _tuned(
     member: Member, schedule: Schedule, samples: list[Sample], start: list[Path], work: Path
 ) -> Path:
-    made_from = member, schedule, [sample.name for sample in samples], SHARES, Variety()
+    made_from = member, schedule, [sample.name for sample in samples], SHARES, Variety(), OPTICS
     weights = work / f"{hashlib.sha256(repr(made_from).encode()).hexdigest()[:16]}.safetensors"
     if weights.exists():
         return weights
     network = _untuned(member)
-    if states := [load_file(path) for path in start]:
-        mean = {name: sum(state[name] for state in states) / len(states) for name in states[0]}
-        network.load_state_dict(mean)
+    if start:
+        network.load_state_dict(_mean(start))
 
     def show(done: int) -> None:
         if done % 50 == 0:

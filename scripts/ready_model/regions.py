@@ -17,8 +17,10 @@ from lobule.training.network.sampling import Region
 from lobule.training.targets import LABELS, NORMAL
 from ready_model.samples import Sample
 
-FINEST_MPP = 1.6
-BLOCK_UM = 900
+FINEST_MPP = 2.0
+BLOCK_UM = 1100
+# The sections' scales are estimates, and seem too fine. Small nuclei must not mean no cancer.
+SECTION_ENLARGEMENTS = (1, 1, 1.4)
 LEAST_CONTRAST = 8  # in grey levels; a block of a section with less is glass
 LEAST_WORTH = 0.015  # of a block without nuclei, in units of cellularity
 FULL_FIELD_MM2 = 0.15  # a smaller field is mostly mirrored, and is drawn less often
@@ -89,7 +91,11 @@ def _cut_section(sample: Sample, folder: Path) -> list[tuple[str, float, float]]
                 nuclei = float(cellularity(pixels, mpp).mean())
                 blocks[f"{sample.name}-{number}.jpg"] = LEAST_WORTH + nuclei
                 _save(pixels, folder / f"{sample.name}-{number}.jpg")
-    return [(name, mpp, worth / sum(blocks.values())) for name, worth in blocks.items()]
+    return [
+        (name, mpp * enlargement, worth / sum(blocks.values()))
+        for name, worth in blocks.items()
+        for enlargement in SECTION_ENLARGEMENTS
+    ]
 
 
 def _outlined(sample: Sample, slide: Slide) -> shapely.Geometry:

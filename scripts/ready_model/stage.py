@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from lobule.diagnosis.doubts import LEAST_TISSUE_MM2
 from lobule.model import Model
 from lobule.model.manifest import Manifest
 from lobule.model.organ import OrganCheck
@@ -16,15 +17,16 @@ from lobule.training.assembly import assemble, pieces_of
 from lobule.training.slide_fit import Row, fit_slide_stage
 from lobule.training.targets import LABELS, NORMAL, UNLABELLED
 from lobule.training.trust import Trials, fit_calibration
+from ready_model.coarse import COARSE
 from ready_model.reading import Trial
 
 FIELD_SOURCES = ("BACH", "BreakHis", "TCGA")
 ASSEMBLED_SLIDES = 160  # of each fold
 BREAST_CALLED_OTHER = 0.03
 # A network that never saw a kind of lesion is biased against it, and the one that ships is not.
-ROW_WEIGHT = 0.15
-FOCUS_LOG_ODDS = -0.5
-COARSEST_MPP = 2.0
+ROW_WEIGHT = 0.05
+FOCUS_LOG_ODDS = -1.5  # nearly all planted cancers that are missed still reach it
+COARSEST_MPP = 2.5  # the table shows what such a scan costs
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,11 @@ class SecondStage:
             np.array([own.familiarity.distance(sample) for own, sample in seen]),
             np.array([trial.sample.patient_known for trial in fields]),
         )
-        foreignness = [own.organ_check.score(sample) for own, sample in seen]
+        foreignness = [
+            self._readers[trial.fold].organ_check.score(trial.findings.sample)
+            for trial in fields
+            if trial.findings.heatmap.areas_mm2.sum() >= LEAST_TISSUE_MM2  # else never `ok`
+        ]
         stage = self._stage_without(frozenset(left_out))
         manifest = Manifest(
             name="ready",
@@ -88,6 +94,7 @@ class SecondStage:
     def _rows_of(fold: int, trials: list[Trial]) -> list[Row]:
         """A fold's own slides, and heatmaps assembled from its fields and sections."""
         own = [t for t in trials if t.sample.fold == fold and t.sample.label != "other organ"]
+        own = [trial for trial in own if trial.sample.source != COARSE]
         slides_of = Counter((trial.sample.source, trial.sample.patient) for trial in own)
         rows, pieces = [], []
         for trial in own:

@@ -13,6 +13,7 @@ from lobule.evaluation.summary import in_words
 from lobule.heatmap.lesions import find_lesions
 from lobule.labels import CANCERS, DIAGNOSES
 from lobule.outlines import read_outlines
+from ready_model.coarse import COARSE
 from ready_model.planting import ASSEMBLED, BLAND, FOCI_MM2, WIDE, focus_source
 from ready_model.reading import Trial
 
@@ -26,6 +27,7 @@ def table(answers: Answers) -> str:
         of[trial.sample.source].append((trial, result))
     lines = [
         *_bach(of["BACH"]),
+        _coarse(of[COARSE]),
         *_other_fields(of["BreakHis"], of["TCGA"]),
         *_sections(of["sections"]),
         *(_foci(source, of[source]) for source in [*map(focus_source, FOCI_MM2), WIDE]),
@@ -66,6 +68,13 @@ def _bach(answers: Answers) -> Iterator[Line]:
     trust = scores["share_ok"], scores["accuracy_among_ok"]
     yield "BACH: share `ok`; right among them", "; ".join(map(in_words, trust))
     yield "BACH: cancers called normal or benign with `ok`", _missed_with_ok(scores)
+
+
+def _coarse(answers: Answers) -> Line:
+    scores = _scores(answers)
+    figures = "; ".join(in_words(scores[name]) for name in ("balanced_accuracy", "malignant_auc"))
+    missed = f"{_missed_with_ok(scores)} cancers missed with `ok`"
+    return f"{COARSE}: balanced accuracy; malignant AUC", f"{figures}; {missed}"
 
 
 def _other_fields(breakhis: Answers, tcga: Answers) -> Iterator[Line]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from lobule.diagnosis.conclusion import conclude
 from lobule.diagnosis.result import Conclusion
 from ready_model.appearance import learn_appearance
+from ready_model.coarse import coarse_copies
 from ready_model.networks import Member, exported, tuned_without
 from ready_model.planting import planted
 from ready_model.reading import Trial, read_trials
@@ -26,6 +27,7 @@ def validate(member: Member, samples: list[Sample], work: Path) -> Validation:
         reader = reader_of(tuned_without(fold, member, samples, work), member, training, work)
         left_out = [sample for sample in samples if sample.fold in (fold, NEVER_TRAINED_ON)]
         left_out += planted(samples, fold, work / "planted")
+        left_out += coarse_copies(samples, fold, work / "coarse")
         trials += read_trials(left_out, fold, reader.network, work)
         readers.append(reader)
     second_stage = SecondStage(trials, readers)

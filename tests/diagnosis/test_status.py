@@ -85,7 +85,7 @@ def test_a_focus_too_small_to_decide_the_slide_needs_review(model):
     found = findings(heatmap=heatmap_of(calls))
     result = conclude("a", found, replace(model, slide_stage=blind_to_it))
     assert (result.status, result.differential) == ("review", ["normal", "invasive"])
-    assert result.reason == "A small focus looks like invasive carcinoma; look at it."
+    assert result.reason == "A small focus may be invasive carcinoma; look at it."
 
 
 def test_another_organ_needs_review_even_if_it_is_mostly_stroma(model):

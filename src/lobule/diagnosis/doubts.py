@@ -25,7 +25,7 @@ def doubts(
     if differential[0] != "invasive":
         yield from _unread(findings, "invasion" if differential[0] == "dcis" else "a cancer")
     if doubtful_foci:
-        yield f"A small focus looks like {_either(doubtful_foci)}; look at it."
+        yield f"A small focus may be {_either(doubtful_foci)}; look at it."
     others = [name for name in differential[1:] if name not in doubtful_foci]
     if not calibration.rules_out_below:
         yield "This model has not been calibrated on new patients; run `lobule calibrate`."

@@ -21,9 +21,9 @@ PAPER_TREES = {"eta": 0.1, "max_depth": 3, "min_child_weight": 0.1}, 100
 CORRECTING_TREES = {"eta": 0.05, "max_depth": 2, "min_child_weight": 5, "lambda": 100}, 15
 # Left free, the ladder learns the biases of the folds' networks, which the last one lacks.
 PULL_TO_PRIOR = 300.0
-PRIOR_SLOPES = (0.3, 0.5, 0.2)  # for each neighbourhood
+PRIOR_SLOPES = (0.45, 0.4, 0.15)  # for each neighbourhood
 # Most false foci look like DCIS or a benign lesion, and invasion is the worst to miss.
-PRIOR_ALLOWANCES = {"lesion": 0.5, "cancer": 0.45, "invasion": 0.17}
+PRIOR_ALLOWANCES = {"lesion": 0.6, "cancer": 0.45, "invasion": 0.13}
 
 
 class Row(NamedTuple):

@@ -26,7 +26,7 @@ from lobule.training.recipe import Split, cross_validation
 from lobule.training.workspace import Workspace
 
 ENCODER, SIDE = "vit_small_patch14_reg4_dinov2.lvd142m", 224
-WINDOW_UM, PATCH_UM = 448, 112
+WINDOW_UM, PATCH_UM = 560, 112
 EPOCHS, LEAST_STEPS, MOST_STEPS, LAST_LONGER = 5, 450, 20_000, 2
 # One window of a field usually shows its diagnosis; one window of a whole slide seldom does.
 BATCH, SLIDE_BATCH = BatchSettings(), BatchSettings(bags=6, windows=3)
