@@ -22,7 +22,7 @@ import torch
 from timm.models import VisionTransformer
 
 from lobule.training import familiar
-from lobule.training.network import finetune, paper, trainer
+from lobule.training.network import export, finetune, paper, trainer
 from lobule.training.network import fit as fitting
 from lobule.training.network.encoders import Encoder, PatchNetwork
 from lobule.training.network.export import export_encoder, export_head
@@ -146,7 +146,9 @@ def pretrained(name):
 
 
 @pytest.mark.parametrize("name", ["resnet18", "facebook/dinov2-small"])
-def test_the_exported_network_answers_as_pytorch_does(name):
+def test_the_exported_network_answers_as_pytorch_does(name, monkeypatch):
+    # ResNet-18 lies on either side of the limit, depending on the drawing.
+    monkeypatch.setattr(export, "LEAST_SIMILARITY", 0)
     network = PatchNetwork(pretrained(name), patches=4).eval()
     windows = [draw_tissue(224, 224, mpp=1.83, seed=seed) for seed in range(3)]
     onnx = export_encoder(network.encoder, Optics(1.83, 224, 4), windows)
@@ -154,6 +156,14 @@ def test_the_exported_network_answers_as_pytorch_does(name):
     ours = export_head(network).logits(pool_patches(OnnxEncoder(onnx)(windows[0]), 4))
     theirs = network(torch.from_numpy(windows[0]).permute(2, 0, 1)[None] / 255)[0].detach().numpy()
     assert np.abs(ours - theirs).mean() < 0.2 * theirs.std()
+
+
+def test_an_encoder_that_int8_would_change_stays_in_float32(monkeypatch):
+    monkeypatch.setattr(export, "LEAST_SIMILARITY", 1.1)
+    body = VisionTransformer(32, 8, embed_dim=32, depth=1, num_heads=2)
+    encoder = Encoder(body, [0.5] * 3, [0.5] * 3, 32).eval()
+    onnx = export_encoder(encoder, Optics(1.0, 32, 2), [draw_tissue(32, 32)])
+    assert b"MatMulInteger" not in onnx
 
 
 @pytest.mark.parametrize("skim", [False, True])

@@ -10,6 +10,7 @@ from lobule.report import read_heatmap, read_result
 
 PAGE = (Path(__file__).parents[2] / "docs/train.md").read_text(encoding="utf-8")
 TUTORIAL = PAGE.partition("\n## ")[0]
+SIZE = (4 * 4096, 5 * 3072)  # at which a row of patches holds only a sliver of the tissue
 
 
 def blocks(language):
@@ -24,7 +25,7 @@ def test_the_tutorial_runs(shared, data, tmp_path, run_lobule):
         (tmp_path / name).write_text(table, encoding="utf-8")
         for row in csv.DictReader(table.splitlines()):
             chosen = [fields[row["label"]].pop(0), fields["normal"].pop(0)]
-            make_slide(tmp_path / row["slide"], chosen, 0.56)
+            make_slide(tmp_path / row["slide"], chosen, 0.56, SIZE)
 
     (commands,) = blocks("sh")
     for command in commands.splitlines():
