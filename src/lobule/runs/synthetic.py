@@ -7,9 +7,9 @@ import numpy as np
 import tifffile
 
 from lobule.geometry import Floats, Mask, Pixels
+from lobule.slides.formats import DRAWING
 
 WIDTH, HEIGHT = 4800, 2800  # at 1 µm/px, so every length here is in microns too
-DESCRIPTION = "Synthetic slide drawn by lobule demo"
 
 GLASS = (244, 243, 245)
 COLLAGEN = (226, 140, 184)
@@ -36,7 +36,7 @@ def write_drawing(path: Path) -> None:
                 resolution=(1e4 / step, 1e4 / step),
                 resolutionunit="CENTIMETER",
                 subfiletype=int(step > 1),
-                description=DESCRIPTION,
+                description=DRAWING,
                 metadata=None,
             )
 
@@ -44,7 +44,7 @@ def write_drawing(path: Path) -> None:
 def is_drawing(path: Path) -> bool:
     try:
         with tifffile.TiffFile(path) as tiff:
-            return tiff.pages.first.description == DESCRIPTION
+            return tiff.pages.first.description == DRAWING
     except (OSError, ValueError, IndexError):
         return False
 

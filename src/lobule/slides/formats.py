@@ -44,3 +44,5 @@ UNREADABLE = {
 }
 
 CONVERTERS = {"zeiss": _BIO_FORMATS, "mirax": _EXPORT, "leica": _BIO_FORMATS}
+
+DRAWING = "Synthetic slide drawn by lobule demo"  # its TIFF's description

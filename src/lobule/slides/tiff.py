@@ -11,6 +11,7 @@ from tifffile import COMPRESSION, TIFF, TiffFile, TiffFrame, TiffPage, TiffPageS
 
 from lobule.errors import DamagedRegionError, SlideError
 from lobule.geometry import Pixels
+from lobule.slides.formats import DRAWING
 from lobule.slides.plain import note_orientation
 from lobule.slides.pyramid import TO_PYRAMID, Level, Pyramid, check_size, place_level
 from lobule.slides.tiff_metadata import (
@@ -79,6 +80,8 @@ class TiffPyramid(Pyramid):
         self.rival_mpp = tag_scale(self._tiff, main.keyframe)
         self.mpp = described_scale(self._tiff, main) or self.rival_mpp
         note_orientation(self.details, main.keyframe.tags.valueof("Orientation"))
+        if main.keyframe.description == DRAWING:
+            self.doubts = ("This is a drawing, not tissue, so its diagnosis means nothing.",)
         self.is_old_jpeg = main.keyframe.compression == COMPRESSION.OJPEG
         self.unread_scenes = _stacked_scenes(main) + [
             image.name or f"page {image.keyframe.treeindex[0] + 1}" for image in others
