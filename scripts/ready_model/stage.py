@@ -44,7 +44,13 @@ class SecondStage:
 
     def __init__(self, trials: list[Trial], readers: list[Reader]) -> None:
         self._readers = readers
-        self._fields = [trial for trial in trials if trial.sample.source in FIELD_SOURCES]
+        # Smaller fields are never `ok`, so they have no say in its limits.
+        self._fields = [
+            trial
+            for trial in trials
+            if trial.sample.source in FIELD_SOURCES
+            and trial.findings.heatmap.areas_mm2.sum() >= LEAST_TISSUE_MM2
+        ]
         self._features = [slide_features(trial.findings.heatmap) for trial in self._fields]
         self._rows = [self._rows_of(fold, trials) for fold in range(len(readers))]
         self._stage_without = cache(self._fit_stage)
@@ -65,11 +71,7 @@ class SecondStage:
             np.array([own.familiarity.distance(sample) for own, sample in seen]),
             np.array([trial.sample.patient_known for trial in fields]),
         )
-        foreignness = [
-            self._readers[trial.fold].organ_check.score(trial.findings.sample)
-            for trial in fields
-            if trial.findings.heatmap.areas_mm2.sum() >= LEAST_TISSUE_MM2  # else never `ok`
-        ]
+        foreignness = [own.organ_check.score(sample) for own, sample in seen]
         stage = self._stage_without(frozenset(left_out))
         manifest = Manifest(
             name="ready",
