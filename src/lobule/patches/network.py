@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Protocol
 
 import numpy as np
@@ -48,6 +49,10 @@ class OnnxEncoder:
         options.log_severity_level = 3
         providers = [name for name in PROVIDERS if name in onnxruntime.get_available_providers()]
         self.onnx = onnx
+        if "CUDAExecutionProvider" in providers and find_spec("onnx"):
+            from lobule.patches.float_graph import in_float32
+
+            onnx = in_float32(onnx)
         self._session = onnxruntime.InferenceSession(onnx, options, providers)
         self._shapes = {given.name: given.shape for given in self._session.get_inputs()}
 
