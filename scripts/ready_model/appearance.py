@@ -32,11 +32,10 @@ def learn_appearance(
 ) -> tuple[Familiarity, OrganCheck]:
     path = Workspace(work).path("appearance", network_key(network), ".joblib")
     if not path.exists():
-        drawn = [
-            _embeddings(network, Sampler(regions, network.optics, Variety()), count)
-            for shares, count in ((SHARES, BREAST_WINDOWS), (OTHER_SHARES, OTHER_WINDOWS))
-            for regions in [regions_of(training, work / "regions", shares)]
-        ]
+        drawn = []
+        for shares, count in ((SHARES, BREAST_WINDOWS), (OTHER_SHARES, OTHER_WINDOWS)):
+            regions = regions_of(training, work / "regions", shares)
+            drawn.append(_embeddings(network, Sampler(regions, network.optics, Variety()), count))
         joblib.dump(drawn, path)
     (breast, _), (other, bare) = joblib.load(path)
     return familiarity_of(breast), _organ_check(breast, other[~bare])

@@ -12,7 +12,7 @@ from PIL import Image
 
 from lobule.geometry import Box, Pixels
 from lobule.labels import CANCERS, DIAGNOSES
-from lobule.patches.cellularity import cellularity
+from lobule.training.network.cellularity import cellularity
 from ready_model.samples import Sample
 
 MPP = 2.0

@@ -11,8 +11,8 @@ from PIL import Image
 
 from lobule.geometry import Box
 from lobule.outlines import read_outlines
-from lobule.patches.cellularity import cellularity
 from lobule.slides import Slide
+from lobule.training.network.cellularity import cellularity
 from lobule.training.network.sampling import Region
 from lobule.training.targets import LABELS, NORMAL
 from ready_model.samples import Sample

@@ -26,7 +26,6 @@ BREAST_CALLED_OTHER = 0.03
 # A network that never saw a kind of lesion is biased against it, and the one that ships is not.
 ROW_WEIGHT = 0.05
 FOCUS_LOG_ODDS = -1.5  # nearly all planted cancers that are missed still reach it
-COARSEST_MPP = 2.5  # the table shows what such a scan costs
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,6 @@ class SecondStage:
             optics=reader.network.optics,
             slide_features=stage.features,
             calibration=fit_calibration(trials),
-            coarsest_mpp=COARSEST_MPP,
             focus_log_odds=FOCUS_LOG_ODDS,
         )
         organ_check = reader.organ_check.accepting(

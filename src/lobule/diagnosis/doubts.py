@@ -6,10 +6,10 @@ from lobule.diagnosis.findings import Findings
 from lobule.diagnosis.unread import could_hide_cancer
 from lobule.labels import TITLES, Diagnosis
 from lobule.model import Model
+from lobule.slides.slide import SAME_SCALE
 
 LEAST_TISSUE_MM2 = 0.1
 CAUSES = {"ink": "ink", "blur": "blur", "folds": "folds", "damaged": "damage to the file"}
-SAME_SCALE = 1.02  # a scan at 2.016 µm/px is no coarser than one at 2.0
 
 
 def doubts(
@@ -38,7 +38,7 @@ def doubts(
         )
     elif model.organ_check and model.organ_check.score(findings.sample) > 0:
         yield "The tissue may be of another organ than the breast."
-    yield from _poor_image(findings, model.manifest.coarsest_mpp or model.manifest.optics.mpp)
+    yield from _poor_image(findings, model.manifest.optics.mpp)
 
 
 def _either(diagnoses: Sequence[Diagnosis]) -> str:

@@ -41,8 +41,8 @@ class Model:
 
 def read_hash(folder: Path) -> str:
     """Names a model, whichever release reads it. The manifest's checksums cover every file."""
-    read_manifest(folder)
-    return _checksum(to_json(json.loads((folder / MANIFEST).read_bytes())))
+    read_manifest(folder)  # for its errors
+    return _hash_as_stored(folder)
 
 
 def load_model(folder: str | Path | None = None, threads: int | None = None) -> Model:
@@ -61,7 +61,7 @@ def load_model(folder: str | Path | None = None, threads: int | None = None) -> 
         SlideStage(manifest.slide_features, arrays.get("ladder"), Trees(trees.decode())),
         Familiarity(arrays["whitening"], arrays["centres"]),
         OrganCheck(arrays["other_organ"]) if "other_organ" in arrays else None,
-        read_hash(folder),
+        _hash_as_stored(folder),
     )
 
 
@@ -103,6 +103,10 @@ def _verified(folder: Path, name: str, manifest: Manifest) -> bytes:
     if _checksum(content) != manifest.checksums.get(name):
         raise LobuleError(f"The model's file {path} is missing or damaged. Copy the model again.")
     return content
+
+
+def _hash_as_stored(folder: Path) -> str:
+    return _checksum(to_json(json.loads((folder / MANIFEST).read_bytes())))
 
 
 def _checksum(content: bytes) -> str:

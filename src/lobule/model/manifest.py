@@ -33,7 +33,6 @@ class Manifest(BaseModel):
     optics: Optics
     slide_features: tuple[str, ...]
     calibration: Calibration
-    coarsest_mpp: float | None = None  # measured to read as well as a fine scan; else the optics'
     focus_log_odds: float = 0.0  # of a small focus, from which a slide needs review
     settings: dict[str, Any] = {}  # how it was trained; nothing reads them back
     trained_on: TrainedOn = TrainedOn()

@@ -10,7 +10,7 @@ from lobule.geometry import Box, Pixels
 from lobule.slides.pyramid import GLASS, Level, Pyramid
 from lobule.slides.resampling import OVERSAMPLING, Axis, resample
 
-_NEAR_ENOUGH = 1.02  # a level at 2.016 µm/px serves a read at 2.0
+SAME_SCALE = 1.02  # a level at 2.016 µm/px serves a read at 2.0
 
 
 class Slide:
@@ -74,7 +74,7 @@ class Slide:
 
     def _serves(self, level: Level, mpp: float) -> bool:
         """Decoding at reduced scale only stands in for binning, so it changes no pixel much."""
-        coarsest = mpp / OVERSAMPLING if level.reduced else mpp * _NEAR_ENOUGH
+        coarsest = mpp / OVERSAMPLING if level.reduced else mpp * SAME_SCALE
         return max(level.step_x * self.mpp_x, level.step_y * self.mpp_y) <= coarsest
 
     def _read_extended(self, index: int, xs: range, ys: range) -> Pixels:

@@ -83,10 +83,6 @@ class FinetuneRecipe:
             self._of_folds.add(self._trainer.weights(plan, split.training))
         return self._trainer.network(plan, split.training, split.name)
 
-    def tuned(self, split: Split) -> PatchNetwork:
-        """A split's network in PyTorch, before its export."""
-        return self._trainer.trained(self.plan(split), split.training, split.name)
-
     def plan(self, split: Split) -> TrainingPlan:
         whole_slides = self._trainer.sampler(split.training).chooses_regions
         batch = SLIDE_BATCH if whole_slides else BATCH

@@ -11,8 +11,8 @@ import numpy as np
 
 from lobule.geometry import Floats, Mask, Pixels
 from lobule.patches import Optics
-from lobule.patches.cellularity import cellularity
 from lobule.training.network.artefacts import cut_edge, degrade
+from lobule.training.network.cellularity import cellularity
 from lobule.training.targets import AGREES, NORMAL, UNLABELLED, Targets, balanced
 
 FEW_REGIONS = 4  # a slide with no more is sampled evenly
